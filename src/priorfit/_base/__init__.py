@@ -1,0 +1,1 @@
+"""What every layer shares: errors, checks, threads, kernels, progress, text and files."""

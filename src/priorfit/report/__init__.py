@@ -1,0 +1,1 @@
+"""Plots and the HTML report. Only this package imports matplotlib."""

@@ -1,0 +1,1 @@
+"""Tables: reading files in batches, formulas, and the coding of columns."""
