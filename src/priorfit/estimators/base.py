@@ -1,0 +1,135 @@
+"""What the estimators share. Each is a thin shell around the model with the same options."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from priorfit._base.checks import as_positive, check_flag, check_level
+from priorfit._base.types import FloatArray, Matrix
+from priorfit.regression.fit_summary import FitSummary
+from priorfit.regression.model import Columns, Interval, LinearFit, Model
+from priorfit.regression.prediction import linear_prediction
+from priorfit.regression.rows import as_matrix, check_rows, column_names, per_row
+
+
+class LinearEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """With a two-dimensional ``y`` each target is fitted as if alone, and results gain an axis."""
+
+    _model_class: ClassVar[type[Model]]
+    _fits: Sequence[Any]
+
+    def _model(self) -> Any:
+        names = [field.name for field in fields(self._model_class)]
+        return self._model_class(**{name: getattr(self, name) for name in names})
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        row_sd: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the model.
+
+        ``sample_weight`` counts how many observations each row stands for. With ``row_sd``, row
+        i's noise is ``noise_sd * row_sd[i]``.
+        """
+        rows = check_rows(X, y, sample_weight, row_sd)
+        fits = self._model().fit_rows(rows, Columns(rows.X.shape[1], rows.names))
+        return self._adopt(fits, X, y)
+
+    def _adopt(self, fits: Sequence[LinearFit], X: Any, y: Any) -> Self:
+        """Take on finished fits. Nothing changes before this, so a failed fit loses nothing."""
+        if type(X) is np.ndarray:  # scikit-learn's search for names would double a small fit
+            self.n_features_in_ = X.shape[1]
+            vars(self).pop("feature_names_in_", None)
+        else:
+            validate_data(self, X, skip_check_array=True)
+        self._fits, self._one_target = fits, len(fits) == 1 and np.asarray(y).ndim == 1
+        self.coef_ = self._gather(lambda fit: fit.coef)
+        self.intercept_ = self._gather(lambda fit: fit.intercept)
+        return self
+
+    def _fitted(self) -> Sequence[Any]:
+        if not hasattr(self, "_fits"):
+            check_is_fitted(self, "_fits")
+        return self._fits
+
+    def _each(self, value_of: Callable[[Any], Any]) -> Any:
+        """One value for a one-dimensional ``y``, and otherwise a list with one for each target."""
+        values = [value_of(fit) for fit in self._fitted()]
+        return values[0] if self._one_target else values
+
+    def _gather(self, value_of: Callable[[Any], Any], axis: int = 0) -> Any:
+        """Like ``_each``, with the targets along an axis of one array."""
+        values = self._each(value_of)
+        return values if self._one_target else np.stack(values, axis=axis)
+
+    def _new_rows(self, X: Any) -> Matrix:
+        self._fitted()
+        matrix = as_matrix(X)
+        plain = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
+        if not (plain and matrix.shape[1] == self.n_features_in_):
+            validate_data(self, X, skip_check_array=True, reset=False)
+        return matrix
+
+    def predict(self, X: Any) -> Any:
+        """The estimate of the response at each row."""
+        return linear_prediction(self._new_rows(X), self.coef_.T, column_names(X)) + self.intercept_
+
+    def summary(self, *, level: float = 0.95) -> FitSummary | list[FitSummary]:
+        """The table of coefficients and the facts of the fit."""
+        return self._each(lambda fit: fit.summary(check_level(level)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class UncertainEstimator(LinearEstimator):
+    """An estimator with a posterior."""
+
+    @property
+    def noise_sd_(self) -> Any:
+        """The noise's standard deviation."""
+        return self._gather(lambda fit: fit.noise_sd)
+
+    @property
+    def posterior_(self) -> Any:
+        """The coefficients' posterior: ``mean``, ``cov``, ``sample``, ``marginal``, ``contrast``."""
+        return self._each(lambda fit: fit.posterior)
+
+    def coef_interval(self, level: float = 0.95) -> Interval:
+        """The equal-tailed credible interval of each coefficient, as ``(low, high)``."""
+        low, high = self._gather(lambda fit: fit.coef_interval(check_level(level)), axis=1)
+        return low, high
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The posterior mean at each row and, if asked, the sd of a new observation there."""
+        if not return_std:
+            return super().predict(X)
+        matrix = self._new_rows(X)
+        mean = linear_prediction(matrix, self.coef_.T, column_names(X)) + self.intercept_
+        return mean, self._gather(lambda fit: fit.predict_sd(matrix), axis=-1)
+
+    def predict_interval(
+        self, X: Any, *, level: float = 0.95, noise: bool = True, row_sd: ArrayLike = 1.0
+    ) -> Interval:
+        """Bounds on a new observation at each row or, with ``noise=False``, on its mean.
+
+        A new observation's noise is ``noise_sd * row_sd``.
+        """
+        matrix, level = self._new_rows(X), check_level(level)
+        sd: FloatArray | float = per_row(as_positive(row_sd, "row_sd"), "row_sd", matrix.shape[0])
+        if not check_flag(noise, "noise"):
+            sd = 0.0
+        low, high = self._gather(lambda fit: fit.predict_interval(matrix, level, sd), axis=-1)
+        return low, high

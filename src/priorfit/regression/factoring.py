@@ -1,0 +1,144 @@
+"""From blocks of rows to a factor: a few rows with the same centred sums of products.
+
+Each route returns the columns' means, measured from the blocks' origin, and the factor.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack, solve_triangular
+
+from priorfit._base.types import EPSILON, FloatArray, IntArray, Matrix
+from priorfit.regression.row_blocks import RowBlocks, check_squares, cross_products
+
+# Sums of products lose the digits of a column of which others explain all but this share.
+WEAK_SHARE = 1e-4
+# Below this many multiplications Householder's method is as quick as the sums of products.
+SMALL_WORK = 200_000
+
+
+def factor_rows(blocks: RowBlocks) -> tuple[FloatArray, Matrix]:
+    if blocks.size < blocks.width:
+        return _centre_sparse(blocks) if blocks.is_sparse else _centre_dense(blocks)
+    if blocks.size * blocks.width**2 < SMALL_WORK:
+        return _by_householder(blocks)
+    return _by_cholesky(blocks) or _by_householder(blocks)
+
+
+def triangle(matrix: FloatArray) -> FloatArray:
+    """The R of a QR decomposition."""
+    return np.linalg.qr(matrix, mode="r")
+
+
+def pivoted_cholesky(gram: FloatArray, norms: FloatArray) -> tuple[FloatArray, IntArray]:
+    """Factor the columns that stand clear of one another, as measured against ``norms``.
+
+    Returns the factor's rows, one for each such column, and the order of its columns.
+    """
+    norms = np.where(norms > 0, norms, 1.0)
+    scaled = gram / norms
+    scaled /= norms[:, None]
+    if not scaled.size or np.diagonal(scaled).max() <= WEAK_SHARE:
+        return scaled[:0], np.arange(len(gram))
+    lower, order, rank, _ = lapack.dpstrf(scaled.T, tol=WEAK_SHARE, lower=True, overwrite_a=True)
+    order = order.astype(np.intp) - 1
+    upper = np.triu(lower.T[:rank])
+    upper *= norms[order]
+    return upper, order
+
+
+def _by_householder(blocks: RowBlocks) -> tuple[FloatArray, FloatArray]:
+    upper = blocks.total(
+        lambda block, _: triangle(block),
+        lambda first, second: triangle(np.vstack([first, second])),
+        keep_sparse=False,
+    )
+    check_squares(np.einsum("ij,ij->j", upper, upper), upper[0], blocks.rows)
+    return upper[0, 1:] / upper[0, 0], upper[1:, 1:]
+
+
+def _by_cholesky(blocks: RowBlocks) -> tuple[FloatArray, FloatArray] | None:
+    """Factor the sums of products, with a second pass for any columns they cannot resolve."""
+    products = cross_products(blocks)
+    means = products[0, 1:] / products[0, 0]
+    norms = np.sqrt(np.diagonal(products)[1:])
+    scatter = products[1:, 1:]
+    scatter -= np.outer(products[0, 1:], means)
+    upper, order = pivoted_cholesky(scatter, norms)
+    if norms[order[len(upper) :]].any():
+        resolved = _resolve_weak_columns(blocks, means, norms, upper, order)
+        if resolved is None:
+            return None
+        upper = resolved
+    return means, upper.take(np.argsort(order), axis=1)
+
+
+def _resolve_weak_columns(
+    blocks: RowBlocks, means: FloatArray, norms: FloatArray, upper: FloatArray, order: IntArray
+) -> FloatArray | None:
+    """Complete ``upper`` from the weak columns' residuals on the strong ones, taken row by row.
+
+    The residuals are small, so their products keep the digits that the columns' own lost. Full
+    sets of indicators, duplicates and close fits thus cost a thin pass instead of a whole QR.
+    """
+    rank = len(upper)
+    strong, weak = order[:rank], order[rank:]
+    slopes = solve_triangular(upper[:, :rank], upper[:, rank:], check_finite=False)
+    to_residuals = np.zeros((blocks.width, len(weak)))
+    to_residuals[1 + strong] = -slopes
+    to_residuals[1 + weak, np.arange(len(weak))] = 1.0
+    to_residuals[0] = -means @ to_residuals[1:]
+
+    def products_with_residuals(block: Matrix, _: slice) -> FloatArray:
+        residuals = block @ to_residuals
+        return np.vstack([block.T @ residuals, residuals.T @ residuals])
+
+    products, own = np.split(blocks.total(products_with_residuals), [blocks.width])
+    crossed = products[1 + strong] - np.outer(means[strong], products[0])
+    missed = solve_triangular(upper[:, :rank], crossed, trans="T", check_finite=False)
+    remainder = own - missed.T @ missed
+    rounding = 4 * EPSILON * (norms @ np.abs(to_residuals[1:]))
+    live = np.flatnonzero(np.diagonal(remainder) > rounding**2)
+    corner, corner_order = pivoted_cholesky(
+        remainder[np.ix_(live, live)], np.sqrt(np.diagonal(own)[live])
+    )
+    if len(corner) < len(live):
+        return None
+    completed = np.vstack([upper, np.zeros((len(live), len(order)))])
+    completed[:rank, rank:] += missed
+    completed[rank:, rank + live[corner_order]] = corner
+    return completed
+
+
+def _centre_dense(blocks: RowBlocks) -> tuple[FloatArray, FloatArray]:
+    """Reflect the column of ones onto the first row, which leaves the other rows centred."""
+    block = blocks.whole()
+    roots = block[:, 0].copy()
+    with np.errstate(all="ignore"):
+        sums = roots @ block
+        check_squares(np.einsum("ij,ij->j", block, block), sums, blocks.rows)
+    length = np.sqrt(sums[0])
+    mirror = (sums / length + block[0]) / (length + roots[0])
+    if blocks.weights is None:
+        block -= mirror
+    else:
+        block -= np.outer(roots, mirror)
+    return sums[1:] / sums[0], block[1:, 1:]
+
+
+def _centre_sparse(blocks: RowBlocks) -> tuple[FloatArray, Matrix]:
+    """Rotate rows in pairs, then pairs of pairs: centring that fills only log(rows) times more."""
+    merged = blocks.whole()
+    roots = merged[:, [0]].toarray()[:, 0]
+    with np.errstate(all="ignore"):
+        check_squares(merged.power(2).sum(axis=0), roots @ merged, blocks.rows)
+    contrasts = [merged[:0]]
+    while len(roots) > 1:
+        half = len(roots) // 2
+        first, second = merged[:half], merged[half : 2 * half]
+        length = np.hypot(roots[:half], roots[half : 2 * half])
+        cosine = sparse.diags_array(roots[:half] / length)
+        sine = sparse.diags_array(roots[half : 2 * half] / length)
+        contrasts.append(sine @ first - cosine @ second)
+        merged = sparse.vstack([cosine @ first + sine @ second, merged[2 * half :]], "csr")
+        roots = np.concatenate([length, roots[2 * half :]])
+    return merged.toarray()[0, 1:] / roots[0], sparse.vstack(contrasts, "csr")[:, 1:]

@@ -1,0 +1,37 @@
+"""Functions of new rows, computed in float64 a block at a time."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from priorfit._base.threads import blocks, parallel_map
+from priorfit._base.types import FloatArray, Matrix
+from priorfit.regression.row_blocks import dense
+from priorfit.regression.rows import require_finite
+
+BLOCK_CELLS = 250_000
+
+
+def map_row_blocks(function: Callable[[FloatArray], FloatArray], X: Matrix) -> FloatArray:
+    """``function`` of dense float64 blocks of X's rows, on threads, joined in order."""
+    length = max(64, BLOCK_CELLS // max(X.shape[1], 1))
+    spans = list(blocks(slice(0, X.shape[0]), length)) or [slice(0, 0)]
+
+    def of_span(span: slice) -> FloatArray:
+        with np.errstate(invalid="ignore"):  # callers look for NaN in the result
+            return function(np.asarray(dense(X[span]), dtype=np.float64))
+
+    return np.concatenate(parallel_map(of_span, spans))
+
+
+def linear_prediction(X: Matrix, coef: FloatArray, names: Sequence[str] | None) -> FloatArray:
+    """``X @ coef``, refusing NaN and infinity in X."""
+    if sparse.issparse(X) or X.dtype == np.float64:
+        with np.errstate(invalid="ignore"):
+            product = X @ coef
+    else:
+        product = map_row_blocks(lambda block: block @ coef, X)
+    if not np.isfinite(product).all():
+        require_finite(X, names)
+    return product

@@ -1,0 +1,136 @@
+"""One threaded pass over the rows, in blocks that stay in the processor's cache."""
+
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from priorfit._base.threads import blocks, parallel_map, split_evenly
+from priorfit._base.types import FloatArray, IntArray, Matrix
+from priorfit.regression.rows import Rows
+
+Total = TypeVar("Total")
+
+BLOCK_CELLS = 40_000
+SPARSE_BLOCK_CELLS = 2_000_000
+# Above this share of non-zeros, BLAS on dense blocks beats sparse products.
+DENSE_SHARE = 0.04
+# Handing work to a thread pays from about this many multiplications.
+PART_WORK = 2_000_000
+MOST_PARTS = 16
+
+
+class RowBlocks:
+    """The rows of ``[1, X - origin, y - origin]``, each times the root of its weight.
+
+    The origin is a typical row. Measuring from it keeps the digits of a column that lies far
+    from zero, and makes a constant column exactly zero. ``chosen`` picks a subset of the rows.
+    """
+
+    def __init__(self, rows: Rows, chosen: IntArray | None = None) -> None:
+        self.rows, self.chosen = rows, chosen
+        self.size = len(rows.y if chosen is None else chosen)
+        self.n_columns = rows.X.shape[1]
+        self.width = 1 + self.n_columns + rows.y.shape[1]
+        self.weights = rows.weights
+        self.is_sparse = sparse.issparse(rows.X) and (
+            rows.X.nnz < DENSE_SHARE * len(rows.y) * self.n_columns
+        )
+        self.origin = self._typical_row()
+
+    def _typical_row(self) -> FloatArray:
+        """The median of a few rows, spread evenly through the weight."""
+        shares = (np.arange(9) + 0.5) / 9
+        if self.weights is None:
+            picks = (shares * self.size).astype(np.intp)
+        else:
+            running = np.cumsum(self.weights[self.locate(slice(0, self.size))])
+            picks = np.searchsorted(running, shares * running[-1])
+        if self.chosen is not None:
+            picks = self.chosen[picks]
+        sample = np.hstack([dense(self.rows.X[picks]), self.rows.y[picks]], dtype=np.float64)
+        return np.sort(sample, axis=0)[len(picks) // 2]
+
+    def locate(self, span: slice) -> IntArray | slice:
+        """Where a span of these rows lies among all the rows."""
+        return span if self.chosen is None else self.chosen[span]
+
+    def total(
+        self,
+        function: Callable[[Matrix, slice], Total],
+        combine: Callable[[Total, Total], Total] = operator.iadd,
+        *,
+        keep_sparse: bool = True,
+    ) -> Total:
+        """Combine ``function(block, span)`` over all blocks. The block is reused afterwards."""
+        stay_sparse = self.is_sparse and keep_sparse
+        # Long enough that a width x width result for each block costs little beside the block.
+        length = max(BLOCK_CELLS // self.width, 4 * self.width)
+        if stay_sparse:
+            length = max(length, SPARSE_BLOCK_CELLS * len(self.rows.y) // (self.rows.X.nnz + 1))
+
+        def total_of(part: slice) -> Total:
+            buffer = None if stay_sparse else self._buffer(min(length, part.stop - part.start))
+            with np.errstate(all="ignore"):  # the caller finds NaN and overflow in the total
+                spans = blocks(part, length)
+                return reduce(
+                    combine, (function(self._block(each, buffer), each) for each in spans)
+                )
+
+        totals = parallel_map(total_of, split_evenly(self.size, self._part_count()))
+        with np.errstate(all="ignore"):
+            return reduce(combine, totals)
+
+    def whole(self) -> Matrix:
+        with np.errstate(all="ignore"):
+            buffer = None if self.is_sparse else self._buffer(self.size)
+            return self._block(slice(0, self.size), buffer)
+
+    def _part_count(self) -> int:
+        """Set by the shape alone, so that the sums round alike on any number of threads."""
+        by_work = self.size * self.width * max(self.width, 32) // PART_WORK
+        by_memory = max(2, self.size // (40 * self.width))
+        return 1 << max(1, min(by_work, by_memory, MOST_PARTS)).bit_length() - 1
+
+    def _buffer(self, length: int) -> FloatArray:
+        X = self.rows.X
+        by_column = not sparse.issparse(X) and abs(X.strides[0]) < abs(X.strides[1])
+        # Long runs copy fastest, so very short rows are laid out by column too.
+        return np.empty((length, self.width), order="F" if by_column or self.width < 12 else "C")
+
+    def _block(self, span: slice, buffer: FloatArray | None) -> Matrix:
+        located, split = self.locate(span), self.n_columns
+        X, y = self.rows.X[located], self.rows.y[located]
+        root = None if self.weights is None else np.sqrt(self.weights[located])[:, None]
+        if buffer is None:
+            ones = sparse.csr_array(np.ones((len(y), 1)))
+            shifted = X - ones @ sparse.csr_array(self.origin[None, :split])
+            block = sparse.hstack([ones, shifted, sparse.csr_array(y - self.origin[split:])], "csr")
+            return block if root is None else sparse.diags_array(root[:, 0]) @ block
+        block = buffer[: len(y)]
+        block[:, 0] = 1.0
+        np.subtract(dense(X), self.origin[:split], out=block[:, 1 : 1 + split])
+        np.subtract(y, self.origin[split:], out=block[:, 1 + split :])
+        if root is not None:
+            block *= root
+        return block
+
+
+def dense(matrix: Matrix) -> FloatArray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def cross_products(row_blocks: RowBlocks) -> FloatArray:
+    """``B.T @ B`` for all the blocks ``B``: the weight, the sums and the sums of products."""
+    products = row_blocks.total(lambda block, _: dense(block.T @ block))
+    check_squares(np.diagonal(products), products[0], row_blocks.rows)
+    return products
+
+
+def check_squares(squares: FloatArray, sums: FloatArray, rows: Rows) -> None:
+    """Refuse rows whose columns' sums of squares are NaN, overflowed or underflowed."""
+    if not ((squares < 1e290) & ((squares > 1e-290) | (sums == 0))).all():
+        raise rows.refuse_values()
