@@ -1,0 +1,88 @@
+"""Polynomials, fitted as Legendre's and reported in powers of x."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+import numpy as np
+from numpy.polynomial import legendre, polynomial
+
+from priorfit._base.checks import check_integer
+from priorfit._base.errors import InputError
+from priorfit._base.types import FloatArray
+from priorfit.curves.bases import Basis
+
+MOST_DEGREE = 100
+
+
+@dataclass(frozen=True)
+class Polynomial(Basis):
+    """A polynomial of the given degree, or of the degree that ``fit_curve`` finds best.
+
+    It is fitted as a sum of Legendre polynomials over the range of x, which stay distinct where
+    powers do not, and reported in powers of x. A shrinking prior acts on the Legendre terms, so
+    the units and origin of x do not matter. With ``standardize=False`` it acts on the powers
+    themselves, as in the textbooks. With ``fit_intercept=False`` the curve passes through (0, 0).
+    """
+
+    degree: int | None = None
+    form: Literal["legendre", "origin", "powers"] = field(
+        default="legendre", kw_only=True, repr=False
+    )
+
+    def __post_init__(self) -> None:
+        if self.degree is not None:
+            self._store(degree=check_integer(self.degree, "degree", least=0, most=MOST_DEGREE))
+
+    def fixed(
+        self, low: float, high: float, *, fit_intercept: bool = True, standardize: bool = True
+    ) -> Self:
+        basis = super().fixed(low, high)
+        if not standardize:
+            return replace(basis, form="powers")
+        return replace(basis, form="legendre" if fit_intercept else "origin")
+
+    @property
+    def _degree(self) -> int:
+        if self.degree is None:
+            raise InputError("Polynomial needs a degree here, as in Polynomial(3).")
+        return self.degree
+
+    @property
+    def _norms(self) -> FloatArray:
+        """What gives each Legendre polynomial a mean square of 1."""
+        return np.sqrt(2.0 * np.arange(self._degree + 1) + 1)
+
+    def columns(self, x: FloatArray) -> FloatArray:
+        if self.form == "powers":
+            return polynomial.polyvander(x, self._degree)[:, 1:]
+        low, high = self.ends
+        terms = legendre.legvander(((x - low) - (high - x)) / (high - low), self._degree)
+        terms *= self._norms
+        if self.form == "origin":
+            return terms[:, :-1] * (x / max(-low, high))[:, None]
+        return terms[:, 1:]
+
+    def report_map(self) -> FloatArray | None:
+        if self.form == "powers":
+            return None
+        low, high = self.ends
+        size = self._degree + 1
+        # Bonnet's recurrence, on coefficients of powers of x.
+        times_position = (2 * np.eye(size, k=-1) - (low + high) * np.eye(size)) / (high - low)
+        powers = np.eye(size)
+        for k in range(1, size):
+            raised = (2 * k - 1) * times_position @ powers[:, k - 1]
+            powers[:, k] = (raised - (k - 1) * powers[:, k - 2]) / k
+        powers *= self._norms
+        if self.form == "origin":
+            powers[1:, 1:] = powers[:-1, :-1] / max(-low, high)
+            powers[0, 1:] = 0.0
+        return powers
+
+    def names(self, variable: str = "x") -> list[str]:
+        return [variable + f"^{power}" * (power > 1) for power in range(1, self._degree + 1)]
+
+    def describe(self) -> str:
+        return {0: "constant", 1: "straight line"}.get(
+            self._degree, f"polynomial of degree {self.degree}"
+        )
