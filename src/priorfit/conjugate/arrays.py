@@ -1,0 +1,75 @@
+"""Arrays of groups: broadcasting, checks of data, and results as plain floats."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from priorfit._base.checks import as_finite, as_floats, check_integer, require
+from priorfit._base.errors import InputError
+from priorfit._base.types import FloatArray
+
+# A float for one group, an array for several.
+Values: TypeAlias = Any
+Shape: TypeAlias = tuple[int, ...]
+Size: TypeAlias = int | Sequence[int] | None
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def quiet(function: Function) -> Function:
+    """For a function in which infinities are expected, as the logarithm of a density of zero."""
+    return np.errstate(all="ignore")(function)
+
+
+def plain(values: Any) -> Values:
+    """A float in place of an array with no axes."""
+    return values if getattr(values, "ndim", 0) else float(values)
+
+
+def common_shape(**shapes: Shape) -> Shape:
+    """The shape to which these broadcast, or an error that names them."""
+    if len(distinct := set(shapes.values()) - {()}) <= 1:
+        return distinct.pop() if distinct else ()
+    try:
+        return np.broadcast_shapes(*distinct)
+    except ValueError:
+        listed = ", ".join(f"{name} {shape}" for name, shape in shapes.items() if shape)
+        raise InputError(
+            f"These shapes do not match: {listed}. Give one value a group, or one for all."
+        ) from None
+
+
+def draw_shape(size: Size, batch_shape: Shape) -> Shape:
+    """The axes of ``size``, followed by those of the groups."""
+    lengths: Any = () if size is None else size if np.ndim(size) else (size,)
+    return (*(check_integer(length, "size", least=0) for length in lengths), *batch_shape)
+
+
+def as_counts(values: ArrayLike, name: str) -> FloatArray:
+    counts = as_floats(values, name)
+    valid = (counts >= 0) & (counts < np.inf) & (counts == np.floor(counts))
+    require(valid, counts, name, "a count: a whole number, zero or more")
+    return counts
+
+
+def as_points(values: ArrayLike, name: str) -> FloatArray:
+    """Places at which to ask about a distribution, which may be infinite."""
+    points = as_floats(values, name)
+    require(points == points, points, name, "a number")
+    return points
+
+
+def as_vectors(values: ArrayLike, name: str, length: int) -> FloatArray:
+    vectors = as_finite(values, name)
+    if vectors.shape[-1:] != (length,):
+        raise InputError(
+            f"{name} has shape {vectors.shape}, but its last axis must have length {length}."
+        )
+    return vectors
+
+
+def first_group(chosen: Any) -> str:
+    """Words that say which group is the first ``chosen``, with a leading space; none if alone."""
+    position = np.unravel_index(np.argmax(chosen), np.shape(chosen))
+    return f" in group [{', '.join(map(str, position))}]" if position else ""

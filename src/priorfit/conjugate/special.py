@@ -1,0 +1,89 @@
+"""Special functions in forms that keep their digits where the usual formulas cancel."""
+
+import numpy as np
+from scipy.special import digamma, gammaln
+
+from priorfit._base.types import FloatArray
+from priorfit.conjugate.arrays import Values
+
+LOG_TWO_PI = float(np.log(2 * np.pi))
+# Stirling's series, in powers of 1 / z², is exact to float64 from here on.
+STIRLING_FROM = 15.0
+_STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360)
+_STIRLING_SLOPE = tuple(-(2 * power + 1) * term for power, term in enumerate(_STIRLING))
+_EXPONENTIAL = (1 / 2, 1 / 6, 1 / 24, 1 / 120, 1 / 720, 1 / 5040, 1 / 40320)
+
+
+def _polynomial(x: Values, coefficients: tuple[float, ...]) -> FloatArray:
+    total: Values = coefficients[-1]
+    for coefficient in coefficients[-2::-1]:
+        total = total * x + coefficient
+    return total
+
+
+def exp_remainder(y: Values) -> FloatArray:
+    """exp(y) - 1 - y."""
+    return np.where(np.abs(y) < 0.03, y * y * _polynomial(y, _EXPONENTIAL), np.expm1(y) - y)
+
+
+def stirling_remainder(z: Values) -> FloatArray:
+    """log Γ(z) less Stirling's approximation, (z - ½) log z - z + ½ log 2π."""
+    inverse = np.divide(1, z)
+    direct = gammaln(z) - (z - 0.5) * np.log(z) + z - LOG_TWO_PI / 2
+    return np.where(z < STIRLING_FROM, direct, inverse * _polynomial(inverse**2, _STIRLING))
+
+
+def rising_remainder(z: Values, k: Values) -> FloatArray:
+    """log Γ(z + k) - log Γ(z), less the same difference of its leading terms, z log z - z."""
+    return stirling_remainder(z + k) - stirling_remainder(z) - np.log1p(k / z) / 2
+
+
+def factorial_remainder(k: Values) -> FloatArray:
+    """log k! less its leading terms, k log k - k."""
+    return np.where(k > 0, (LOG_TWO_PI + np.log(k)) / 2 + stirling_remainder(k), 0.0)
+
+
+def log_rising(z: Values, k: Values) -> FloatArray:
+    """log Γ(z + k) - log Γ(z)."""
+    return rising_remainder(z, k) + (z * np.log1p(k / z) - k) + k * np.log(z + k)
+
+
+def digamma_rise(z: Values, k: Values) -> FloatArray:
+    """ψ(z + k) - ψ(z), the slope of ``log_rising`` in z."""
+    start, end = 1 / (z * z), 1 / (z + k) ** 2
+    series = end * _polynomial(end, _STIRLING_SLOPE) - start * _polynomial(start, _STIRLING_SLOPE)
+    large = np.log1p(k / z) + k / (2 * z * (z + k)) + series
+    return np.where(z < STIRLING_FROM, digamma(z + k) - digamma(z), large)
+
+
+def _exact_product(x: Values, y: Values) -> tuple[Values, Values]:
+    """The rounded product and its rounding error, by Dekker's splitting."""
+    x_high, y_high = (z * 134217729.0 - (z * 134217729.0 - z) for z in (x, y))
+    x_low, y_low, product = x - x_high, y - y_high, x * y
+    return product, ((x_high * y_high - product) + x_high * y_low + x_low * y_high) + x_low * y_low
+
+
+def cross(a: Values, b: Values, c: Values, d: Values) -> FloatArray:
+    """a b - c d, right to the last digit however much the products cancel."""
+    (left, left_error), (right, right_error) = _exact_product(a, b), _exact_product(c, d)
+    error = left_error - right_error
+    return (left - right) + np.where(np.isfinite(error), error, 0.0)
+
+
+def log_ratio(top: Values, bottom: Values, difference: Values) -> FloatArray:
+    """log(top / bottom), given top - bottom more exactly than subtraction would."""
+    relative = np.divide(difference, bottom)
+    return np.where(np.abs(relative) < 0.5, np.log1p(relative), np.log(top) - np.log(bottom))
+
+
+def deviance(count: Values, expected: Values, excess: Values) -> FloatArray:
+    """count log(count / expected) - excess, where excess is count - expected."""
+    remainder = exp_remainder(log_ratio(expected, count, -excess))
+    return np.where(count > 0, count * remainder, expected)
+
+
+def log_sum_exp(logs: FloatArray) -> FloatArray:
+    """The logarithm of the sum of the exponentials along the last axis."""
+    top = logs.max(axis=-1)
+    top = np.where(np.isfinite(top), top, 0.0)
+    return top + np.log(np.exp(logs - top[..., None]).sum(axis=-1))
