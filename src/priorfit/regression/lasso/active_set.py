@@ -1,0 +1,359 @@
+"""The exact solver: an active-set method on a Gram matrix.
+
+It minimises ``w'Gw / 2 - c'w + alpha (l1·|w| + l2·w² / 2)``. Once the non-zero coefficients and
+their signs are known that is a linear system, so the solver keeps a Cholesky factor of those
+columns and corrects its guess: it drops columns whose sign comes out wrong, and appends those
+whose gradient outweighs their penalty. Correlation does not slow it, and zeros are exact.
+
+Loops over unsigned indices are the hot ones: Numba vectorises them, as no index can wrap around.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import uintp
+
+from priorfit._base.kernels import kernel
+from priorfit._base.types import EPSILON, FloatArray, IntArray
+from priorfit.regression.lasso.optimality import ROUNDING, Penalty
+
+# Columns appended in one pass over the factor.
+BLOCK = 24
+# A column depends on the active ones if they explain all but this share of it.
+WEAK_PIVOT = 1e-9
+# The first rounds at an alpha drop every wrong sign at once: quick, but not sure to descend.
+BOLD_ROUNDS = 3
+
+# Nothing here allocates, and counting references would double the time of a small problem.
+_inner = kernel(
+    fastmath={"contract", "reassoc", "nsz"},
+    _nrt=False,
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+)
+
+
+class _Problem(NamedTuple):
+    gram: FloatArray  # may be larger than the problem, which is its top left corner
+    correlations: FloatArray
+    l1: FloatArray
+    l2: FloatArray
+    positive: bool
+
+
+class _State(NamedTuple):
+    upper: FloatArray  # R, with R'R the Gram matrix of the active columns
+    forward: FloatArray  # two rows: R' \\ correlations, and R' \\ (l1 x signs)
+    scratch: FloatArray
+    active: IntArray
+    waiting: IntArray  # the columns about to be appended, the most promising first
+    coef: FloatArray
+    signs: FloatArray  # zero for an inactive column
+    gradient: FloatArray
+    previous: FloatArray  # the gradient at the alpha before
+    pull: FloatArray  # what decides which columns enter, and with which sign
+
+
+def solve_on_gram(
+    gram: FloatArray,
+    correlations: FloatArray,
+    penalty: Penalty,
+    alphas: FloatArray,
+    start: FloatArray,
+    rank: int,
+) -> FloatArray:
+    """The solution at each of the falling ``alphas``, one to a row. ``rank`` bounds the Gram's."""
+    size = correlations.size
+    room = size if penalty.l2.any() else min(size, rank + 1)
+    stride = room + 7 & ~7 | 8  # an odd number of cache lines, so that rows do not collide
+    work, vectors = np.empty((room + 2 + BLOCK, stride)), np.zeros((5, size))
+    vectors[0] = start
+    state = _State(
+        work[:room],
+        work[room : room + 2],
+        work[room + 2 :],
+        *np.empty((2, size), np.intp),
+        *vectors,
+    )
+    path = np.empty((alphas.size, size))
+    _follow_path(_Problem(gram, correlations, *penalty), state, alphas, path)
+    return path
+
+
+@kernel(_nrt=False, no_cfunc_wrapper=True)
+def _follow_path(problem: _Problem, state: _State, alphas: FloatArray, path: FloatArray) -> None:
+    """Fill ``path``, starting from ``state.coef``."""
+    size, count, ridged = state.coef.size, np.intp(0), False
+    for j in range(size):
+        ridged |= problem.l2[j] > 0
+    for step in range(alphas.size):
+        alpha, reach = alphas[step], 0.0
+        if step == 0 or ridged:  # a ridge term changes the matrix with every alpha
+            count = _factor_afresh(problem, state, alpha)
+        if step > 1 and alphas[step - 1] < alphas[step - 2]:
+            reach = (alpha - alphas[step - 1]) / (alphas[step - 1] - alphas[step - 2])
+        # Gradients are piecewise linear in alpha, so their trend tells who will enter.
+        for j in range(size):
+            state.pull[j] = state.gradient[j] + reach * (state.gradient[j] - state.previous[j])
+            state.previous[j] = state.gradient[j]
+        count = _solve(problem, state, count, alpha)
+        for j in range(size):
+            path[step, j] = state.coef[j]
+
+
+@_inner
+def _solve(problem: _Problem, state: _State, count: int, alpha: float) -> int:
+    """Reach the optimum at one alpha, and return the number of active columns.
+
+    Every careful round lowers the objective, so none repeats. Where rounding hides the gain, the
+    margin that a column needs to enter doubles, which ends the search.
+    """
+    size, margin, best, length = state.coef.size, ROUNDING, 0.0, 1.0
+    for attempt in range(100 + 20 * size):
+        waiting = _shortlist(problem, state, alpha, margin * length, 4 + count // 8)
+        if waiting == 0 and attempt > 0:
+            break
+        count, weak = _append(problem, state, count, waiting, alpha, attempt > 0)
+        newest = state.active[count - 1]
+        while True:
+            kept = _advance(problem, state, count, alpha, attempt < BOLD_ROUNDS and not weak)
+            if kept == count:
+                break
+            count = kept
+            if weak and state.signs[newest] != 0:  # its twin has left, so its pivot is now sound
+                state.waiting[0] = newest
+                count, weak = _append(problem, state, count - 1, np.intp(1), alpha, attempt > 0)
+        _update_gradient(problem, state, count, alpha)
+        gain, length = 0.0, 1.0
+        for i in range(count):
+            gain += (state.forward[0, i] - alpha * state.forward[1, i]) ** 2
+            length += abs(state.coef[state.active[i]])
+        if attempt < BOLD_ROUNDS or gain > best:
+            best = gain
+        else:
+            margin *= 2
+    return count
+
+
+@_inner
+def _factor_afresh(problem: _Problem, state: _State, alpha: float) -> int:
+    """Factor the non-zero columns. The smallest, likeliest to leave, go last, where that is cheap."""
+    waiting = np.intp(0)
+    for j in range(state.coef.size):
+        state.signs[j] = 0.0
+        if state.coef[j] != 0:
+            state.pull[j] = state.coef[j]
+            waiting = _enqueue(state, waiting, state.coef.size, j)
+    count, _ = _append(problem, state, np.intp(0), waiting, alpha, waiting < 0)
+    for j in range(state.coef.size):
+        state.coef[j] *= abs(state.signs[j])
+    return count
+
+
+@_inner
+def _shortlist(problem: _Problem, state: _State, alpha: float, margin: float, most: int) -> int:
+    """Line up the inactive columns whose pull most exceeds their penalty."""
+    waiting = np.intp(0)
+    for j in range(state.coef.size):
+        pull = state.pull[j]
+        excess = (pull if problem.positive else abs(pull)) - alpha * problem.l1[j]
+        if excess > margin and state.signs[j] == 0:
+            # Rounded, so that among equal columns the first wins, whatever the last digits say.
+            state.pull[j] = np.float32(excess if pull > 0 else -excess)
+            waiting = _enqueue(state, waiting, most, j)
+    return waiting
+
+
+@_inner
+def _enqueue(state: _State, waiting: int, most: int, column: int) -> int:
+    """Insert a column by the size of its pull into a queue of at most ``most``."""
+    place, strength = waiting, abs(state.pull[column])
+    while place > 0 and abs(state.pull[state.waiting[place - 1]]) < strength:
+        if place < most:
+            state.waiting[place] = state.waiting[place - 1]
+        place -= 1
+    if place < most:
+        state.waiting[place] = column
+    return waiting + (waiting < most)
+
+
+@_inner
+def _append(
+    problem: _Problem, state: _State, count: int, waiting: int, alpha: float, insist: bool
+) -> tuple[int, bool]:
+    """Extend the factor by those waiting columns that are independent of the active ones.
+
+    With ``insist`` the first goes in even if it is not, alone, and the second result says so. Its
+    pivot of rounding size sends the next step along the dependency until an older column reaches
+    zero and leaves, which swaps the two.
+    """
+    upper, new = state.upper, state.scratch
+    for first in range(0, waiting, BLOCK):
+        old, width = count, waiting - first if waiting - first < BLOCK else BLOCK
+        for slot in range(width):
+            j = state.waiting[first + slot]
+            for i in range(old):
+                new[slot, i] = problem.gram[j, uintp(state.active[i])]
+        _solve_forward(upper, old, new, width)
+        for slot in range(width):
+            if count == len(upper):
+                return count, False
+            j, row = state.waiting[first + slot], count - old
+            explained = toward_fit = toward_zero = 0.0
+            for c in range(uintp(old)):
+                new[row, c] = new[slot, c]
+            for i in range(old, count):
+                overlap = 0.0
+                for c in range(uintp(i)):
+                    overlap += new[i - old, c] * new[row, c]
+                new[row, i] = (problem.gram[j, state.active[i]] - overlap) / upper[i, i]
+            for c in range(uintp(count)):
+                explained += new[row, c] * new[row, c]
+                toward_fit += new[row, c] * state.forward[0, c]
+                toward_zero += new[row, c] * state.forward[1, c]
+            whole = problem.gram[j, j] + alpha * problem.l2[j]
+            weak = not whole - explained > WEAK_PIVOT * whole
+            if weak and not (insist and first + slot == 0):
+                continue
+            pivot = np.sqrt(abs(whole - explained) + weak * EPSILON * whole)
+            for i in range(count):
+                upper[i, count] = new[row, i]
+            if state.signs[j] == 0:
+                state.signs[j] = 1.0 if state.pull[j] > 0 else -1.0
+            upper[count, count], state.active[count] = pivot, j
+            state.forward[0, count] = (problem.correlations[j] - toward_fit) / pivot
+            state.forward[1, count] = (state.signs[j] * problem.l1[j] - toward_zero) / pivot
+            count += 1
+            if weak:
+                return count, True
+    return count, False
+
+
+@_inner
+def _advance(problem: _Problem, state: _State, count: int, alpha: float, bold: bool) -> int:
+    """Move toward the optimum for the present signs, and drop the columns that block the way."""
+    goal, blocked_at = state.scratch[0], state.scratch[1]
+    for i in range(count):
+        goal[i] = state.forward[0, i] - alpha * state.forward[1, i]
+    _solve_backward(state.upper, count, goal)
+    step = 1.0
+    for i in range(count):
+        j = state.active[i]
+        blocked_at[i] = 2.0
+        if goal[i] * state.signs[j] <= 0 and (problem.positive or alpha * problem.l1[j] > 0):
+            moves = state.coef[j] != 0 and not bold
+            blocked_at[i] = state.coef[j] / (state.coef[j] - goal[i]) if moves else 0.0
+            step = blocked_at[i] if blocked_at[i] < step else step
+    for i in range(count - 1, -1, -1):
+        j = state.active[i]
+        moved = goal[i] if step == 1 else state.coef[j] + step * (goal[i] - state.coef[j])
+        state.coef[j] = moved
+        if blocked_at[i] <= step or (blocked_at[i] <= 1 and moved * state.signs[j] < 0):
+            state.coef[j] = state.signs[j] = 0.0
+            count -= 1
+            _remove(state, i, count)
+    return count
+
+
+@_inner
+def _remove(state: _State, place: int, count: int) -> None:
+    """Delete a column of the factor, leaving ``count``, and rotate it back into a triangle."""
+    upper, carried, one = state.upper, state.scratch[2], uintp(1)
+    for i in range(place + 1):
+        for c in range(uintp(place), uintp(count)):
+            upper[i, c] = upper[i, c + one]
+    for c in range(uintp(place), uintp(count)):
+        carried[c] = upper[place, c]
+    for i in range(place, count):
+        state.active[i] = state.active[i + 1]
+        length = np.sqrt(carried[i] * carried[i] + upper[i + 1, i + 1] * upper[i + 1, i + 1])
+        cosine, sine = carried[i] / length, upper[i + 1, i + 1] / length
+        for c in range(uintp(i), uintp(count)):
+            above, below = carried[c], upper[i + 1, c + one]
+            upper[i, c] = cosine * above + sine * below
+            carried[c] = cosine * below - sine * above
+        for side in range(2):
+            above, below = state.forward[side, i], state.forward[side, i + 1]
+            state.forward[side, i] = cosine * above + sine * below
+            state.forward[side, i + 1] = cosine * below - sine * above
+
+
+@_inner
+def _update_gradient(problem: _Problem, state: _State, count: int, alpha: float) -> None:
+    """Compute ``c - Gw`` from the Gram rows of the active or the inactive, whichever are fewer."""
+    gram, coef, gradient, size = problem.gram, state.coef, state.gradient, state.coef.size
+    for j in range(size):
+        gradient[j] = problem.correlations[j]
+    if 2 * count < size:
+        for i in range(0, count - 3, 4):
+            p, q, r, s = (
+                state.active[i],
+                state.active[i + 1],
+                state.active[i + 2],
+                state.active[i + 3],
+            )
+            w, x, y, z = coef[p], coef[q], coef[r], coef[s]
+            for c in range(uintp(size)):
+                gradient[c] -= w * gram[p, c] + x * gram[q, c] + y * gram[r, c] + z * gram[s, c]
+        for i in range(count - count % 4, count):
+            p = state.active[i]
+            w = coef[p]
+            for c in range(uintp(size)):
+                gradient[c] -= w * gram[p, c]
+    else:
+        for j in range(size):
+            if state.signs[j] == 0:
+                fitted = 0.0
+                for c in range(uintp(size)):
+                    fitted += gram[j, c] * coef[c]
+                gradient[j] -= fitted
+            else:
+                gradient[j] = alpha * problem.l1[j] * state.signs[j]
+    for j in range(size):
+        state.pull[j] = gradient[j]
+
+
+@_inner
+def _solve_forward(upper: FloatArray, count: int, sides: FloatArray, width: int) -> None:
+    """Overwrite the first ``width`` rows of ``sides`` with their solutions of ``R'x = side``."""
+    whole = count - count % 4
+    for p in range(0, whole, 4):
+        q, r, s = p + 1, p + 2, p + 3
+        for slot in range(width):
+            w = sides[slot, p] / upper[p, p]
+            x = (sides[slot, q] - w * upper[p, q]) / upper[q, q]
+            y = (sides[slot, r] - w * upper[p, r] - x * upper[q, r]) / upper[r, r]
+            z = (sides[slot, s] - w * upper[p, s] - x * upper[q, s] - y * upper[r, s]) / upper[s, s]
+            sides[slot, p], sides[slot, q], sides[slot, r], sides[slot, s] = w, x, y, z
+            for c in range(uintp(p + 4), uintp(count)):
+                sides[slot, c] -= (
+                    w * upper[p, c] + x * upper[q, c] + y * upper[r, c] + z * upper[s, c]
+                )
+    for slot in range(width):
+        for p in range(whole, count):
+            for i in range(whole, p):
+                sides[slot, p] -= sides[slot, i] * upper[i, p]
+            sides[slot, p] /= upper[p, p]
+
+
+@_inner
+def _solve_backward(upper: FloatArray, count: int, side: FloatArray) -> None:
+    """Overwrite ``side`` with the solution of ``Rx = side``."""
+    whole = count - count % 4
+    for p in range(count - 1, whole - 1, -1):
+        for i in range(p + 1, count):
+            side[p] -= upper[p, i] * side[i]
+        side[p] /= upper[p, p]
+    for p in range(whole - 4, -1, -4):
+        q, r, s = p + 1, p + 2, p + 3
+        w, x, y, z = side[p], side[q], side[r], side[s]
+        for c in range(uintp(p + 4), uintp(count)):
+            w -= upper[p, c] * side[c]
+            x -= upper[q, c] * side[c]
+            y -= upper[r, c] * side[c]
+            z -= upper[s, c] * side[c]
+        z /= upper[s, s]
+        y = (y - z * upper[r, s]) / upper[r, r]
+        x = (x - z * upper[q, s] - y * upper[q, r]) / upper[q, q]
+        w = (w - z * upper[p, s] - y * upper[p, r] - x * upper[p, q]) / upper[p, p]
+        side[p], side[q], side[r], side[s] = w, x, y, z

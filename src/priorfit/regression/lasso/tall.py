@@ -1,0 +1,190 @@
+"""The route for few columns: one pass makes sums of products, and the rows are never read again.
+
+Each fold has its own sums. A training set's are the total of the other folds', and a test error
+is a quadratic form, so cross-validation costs one pass too.
+"""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from priorfit._base.kernels import kernel
+from priorfit._base.threads import blocks, parallel_map
+from priorfit._base.types import EPSILON, FloatArray, IntArray
+from priorfit.regression.lasso.active_set import solve_on_gram
+from priorfit.regression.lasso.optimality import duality_gaps
+from priorfit.regression.lasso.problem import Advance, Data, Problem, Settings, Solutions, join
+from priorfit.regression.lasso.splits import Split, require_two_folds
+from priorfit.regression.row_blocks import (
+    BLOCK_CELLS,
+    RowBlocks,
+    check_squares,
+    cross_products,
+    dense,
+)
+from priorfit.regression.row_summary import RowSummary
+from priorfit.regression.rows import Rows
+
+# With more columns than this the solver returns now and then, for progress and for Ctrl-C.
+LONG_SOLVE = 2000
+
+
+class TallData(Data):
+    """The sums of products of ``[1, X - origin, y - origin]`` over pieces of the rows.
+
+    Piece ``i`` holds split ``i``'s test rows. Row ``i`` of ``training`` marks the pieces that the
+    split trains on, and its last row those that make up all the rows.
+    """
+
+    def __init__(
+        self, settings: Settings, pieces: FloatArray, training: FloatArray, origin: FloatArray
+    ) -> None:
+        self.settings, self.pieces, self.training, self.origin = settings, pieces, training, origin
+        self.n_splits, self.n_targets = len(training) - 1, origin.size - settings.columns.size
+
+    @classmethod
+    def from_rows(cls, settings: Settings, rows: Rows, splits: Sequence[Split]) -> Self:
+        everything = RowBlocks(rows)
+        if not splits:
+            pieces, training = cross_products(everything)[None], np.ones((1, 1))
+        elif splits[0].train is None:
+            pieces = _products(everything, [split.test for split in splits])
+            training = _all_but_one(len(splits))
+        else:
+            sides = [split.test for split in splits] + [split.train for split in splits]
+            pieces = _products(everything, [*sides, np.arange(len(rows.y))])
+            training = np.eye(len(splits) + 1, len(pieces), len(splits))
+        data = cls(settings, pieces, training, everything.origin)
+        data.n_rows, data.count = count_rows(rows)
+        return data
+
+    @classmethod
+    def from_summaries(cls, settings: Settings, parts: Sequence[RowSummary], split: bool) -> Self:
+        parts = [part for part in parts if part.n_rows]
+        if split:
+            require_two_folds(len(parts))
+        origin = np.sort([part.origin for part in parts], axis=0)[len(parts) // 2]
+        pieces = np.empty((len(parts), origin.size + 1, origin.size + 1))
+        for piece, part in zip(pieces, parts, strict=True):
+            mean = np.append(1.0, (part.origin - origin) + part.offset)
+            np.outer(part.weight * mean, mean, out=piece)
+            piece[1:, 1:] += dense(part.factor.T @ part.factor)
+        training = _all_but_one(len(parts))
+        data = cls(settings, pieces, training if split else training[-1:], origin)
+        data.n_rows = sum(part.n_rows for part in parts)
+        data.count = sum(part.count for part in parts)
+        return data
+
+    def problem(self, target: int, split: int | None = None) -> "GramProblem":
+        products = self.pieces[0]
+        if len(self.pieces) > 1:
+            # Adding the other folds keeps digits that subtracting one from the total would lose.
+            marks = self.training[-1 if split is None else split]
+            products = (marks @ self.pieces.reshape(marks.size, -1)).reshape(products.shape)
+        return GramProblem(self.settings, products, self.origin, target, self.n_rows)
+
+    def test_error(self, target: int, split: int, problem: Problem, found: Solutions) -> FloatArray:
+        assert isinstance(problem, GramProblem)
+        products, size = self.pieces[split], problem.size
+        # Each residual is a combination of the columns whose products we hold.
+        mix = np.zeros((found.gap.size, len(products)))
+        coef = np.multiply(found.coef, problem.to_user, out=mix[:, 1 : 1 + size])
+        mix[:, 0] = problem.shift[-1] - coef @ problem.shift[:-1]
+        mix[:, 1 + size + target] = -1.0
+        return np.maximum(np.vecdot(mix @ products, mix), 0.0) / products[0, 0]
+
+
+class GramProblem(Problem):
+    """A problem whose whole Gram matrix is at hand."""
+
+    def __init__(
+        self, settings: Settings, products: FloatArray, origin: FloatArray, target: int, rank: int
+    ) -> None:
+        size = settings.columns.size
+        self.rank, self.gram = rank, np.empty((size, size))
+        centre, self.shift, spread, correlations = vectors = np.empty((4, size + 1))
+        _standardize(products, origin, size + target, settings.fit_intercept, self.gram, vectors)
+        super().__init__(settings, centre, spread, correlations[:size])
+
+    def gradient(self, coef: FloatArray) -> FloatArray:
+        return self.correlations - coef @ self.gram
+
+    def descend(self, alphas: FloatArray, start: FloatArray, advance: Advance) -> Solutions:
+        parts = []
+        for span in blocks(slice(0, alphas.size), 20 if self.size > LONG_SOLVE else alphas.size):
+            given = self.correlations, self.penalty, alphas[span]
+            coef = solve_on_gram(self.gram, *given, start, self.rank)
+            gap = duality_gaps(coef, self.gradient(coef), *given)
+            parts.append(Solutions(np.arange(self.size), coef, gap))
+            start = coef[-1]
+            advance(gap.size)
+        return join(parts)
+
+
+def count_rows(rows: Rows) -> tuple[int, float]:
+    if rows.counts is None:
+        return len(rows.y), float(len(rows.y))
+    return int(np.count_nonzero(rows.counts)), float(rows.counts.sum())
+
+
+def _all_but_one(count: int) -> FloatArray:
+    return 1.0 - np.eye(count + 1, count)
+
+
+def _products(everything: RowBlocks, pieces: Sequence[IntArray]) -> FloatArray:
+    """The sums of products of each piece of the rows, all measured from one origin."""
+    products = np.empty((len(pieces), everything.width, everything.width))
+    if everything.size * everything.width <= 4 * BLOCK_CELLS:
+        whole = dense(everything.whole())
+        with np.errstate(all="ignore"):
+            for chosen, out in zip(pieces, products, strict=True):
+                block = whole.take(chosen, axis=0)
+                np.dot(block.T, block, out=out)
+            total = products.sum(axis=0)
+        check_squares(total.diagonal(), total[0], everything.rows)
+        return products
+
+    def fill(piece: int) -> None:
+        row_blocks = RowBlocks(everything.rows, pieces[piece])
+        row_blocks.origin = everything.origin
+        products[piece] = cross_products(row_blocks)
+
+    parallel_map(fill, range(len(pieces)))
+    return products
+
+
+@kernel(no_cfunc_wrapper=True)
+def _standardize(
+    products: FloatArray,
+    origin: FloatArray,
+    target: int,
+    fit_intercept: bool,
+    gram: FloatArray,
+    vectors: FloatArray,
+) -> None:
+    """Fill ``gram``, and in ``vectors`` the centre, its shift from the origin, the spread and the
+    correlations with the target. Each vector covers the columns and then the target.
+    """
+    size, share = len(gram), 1 / products[0, 0]
+    centre, shift, spread, correlations = vectors[0], vectors[1], vectors[2], vectors[3]
+    offset, rest, scale = np.empty(size + 1), np.empty(size + 1), np.empty(size + 1)
+    for j in range(size + 1):
+        column = j if j < size else target
+        offset[j] = products[0, 1 + column] * share
+        shift[j] = offset[j] if fit_intercept else -origin[column]
+        centre[j], rest[j] = origin[column] + shift[j], offset[j] - shift[j]
+        square = products[1 + column, 1 + column] * share
+        variance = square - offset[j] * offset[j] + rest[j] * rest[j]
+        varies = variance > 256 * EPSILON * square + (EPSILON * centre[j]) ** 2
+        spread[j] = np.sqrt(variance) if varies else 0.0
+        scale[j] = 1 / spread[j] if varies else 0.0
+    for i in range(size + 1):
+        source, out = (
+            products[1 + (i if i < size else target)],
+            gram[i] if i < size else correlations,
+        )
+        own_offset, own_rest, own_scale = offset[i], rest[i], scale[i]
+        for j in range(size):
+            covariance = source[1 + j] * share - own_offset * offset[j] + own_rest * rest[j]
+            out[j] = covariance * own_scale * scale[j]
