@@ -14,7 +14,7 @@ from priorfit._base.types import FloatArray, Matrix
 from priorfit.regression.fit_summary import FitSummary
 from priorfit.regression.model import Columns, Interval, LinearFit, Model
 from priorfit.regression.prediction import linear_prediction
-from priorfit.regression.rows import as_matrix, check_rows, column_names, per_row
+from priorfit.regression.rows import Rows, as_matrix, check_rows, column_names, per_row
 
 
 class LinearEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -41,8 +41,10 @@ class LinearEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         i's noise is ``noise_sd * row_sd[i]``.
         """
         rows = check_rows(X, y, sample_weight, row_sd)
-        fits = self._model().fit_rows(rows, Columns(rows.X.shape[1], rows.names))
-        return self._adopt(fits, X, y)
+        return self._adopt(self._fit_rows(rows, Columns(rows.X.shape[1], rows.names)), X, y)
+
+    def _fit_rows(self, rows: Rows, columns: Columns) -> Sequence[LinearFit]:
+        return self._model().fit_rows(rows, columns)
 
     def _adopt(self, fits: Sequence[LinearFit], X: Any, y: Any) -> Self:
         """Take on finished fits. Nothing changes before this, so a failed fit loses nothing."""
@@ -51,10 +53,14 @@ class LinearEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             vars(self).pop("feature_names_in_", None)
         else:
             validate_data(self, X, skip_check_array=True)
-        self._fits, self._one_target = fits, len(fits) == 1 and np.asarray(y).ndim == 1
+        self._one_target = len(fits) == 1 and np.asarray(y).ndim == 1
+        self._store(fits)
+        return self
+
+    def _store(self, fits: Sequence[LinearFit]) -> None:
+        self._fits = fits
         self.coef_ = self._gather(lambda fit: fit.coef)
         self.intercept_ = self._gather(lambda fit: fit.intercept)
-        return self
 
     def _fitted(self) -> Sequence[Any]:
         if not hasattr(self, "_fits"):
@@ -104,7 +110,7 @@ class UncertainEstimator(LinearEstimator):
 
     @property
     def posterior_(self) -> Any:
-        """The coefficients' posterior: ``mean``, ``cov``, ``sample``, ``marginal``, ``contrast``."""
+        """The joint posterior: ``mean``, ``cov``, ``sample``, ``marginal`` and ``contrast``."""
         return self._each(lambda fit: fit.posterior)
 
     def coef_interval(self, level: float = 0.95) -> Interval:

@@ -8,7 +8,13 @@ from scipy import sparse
 from scipy.linalg import lapack, solve_triangular
 
 from priorfit._base.types import EPSILON, FloatArray, IntArray, Matrix
-from priorfit.regression.row_blocks import RowBlocks, check_squares, cross_products
+from priorfit.regression.row_blocks import (
+    RowBlocks,
+    check_squares,
+    column_squares,
+    cross_products,
+    dense,
+)
 
 # Sums of products lose the digits of a column of which others explain all but this share.
 WEAK_SHARE = 1e-4
@@ -18,7 +24,7 @@ SMALL_WORK = 200_000
 
 def factor_rows(blocks: RowBlocks) -> tuple[FloatArray, Matrix]:
     if blocks.size < blocks.width:
-        return _centre_sparse(blocks) if blocks.is_sparse else _centre_dense(blocks)
+        return _by_rotation(blocks)
     if blocks.size * blocks.width**2 < SMALL_WORK:
         return _by_householder(blocks)
     return _by_cholesky(blocks) or _by_householder(blocks)
@@ -52,7 +58,7 @@ def _by_householder(blocks: RowBlocks) -> tuple[FloatArray, FloatArray]:
         lambda first, second: triangle(np.vstack([first, second])),
         keep_sparse=False,
     )
-    check_squares(np.einsum("ij,ij->j", upper, upper), upper[0], blocks.rows)
+    check_squares(column_squares(upper), upper[0], blocks.rows)
     return upper[0, 1:] / upper[0, 0], upper[1:, 1:]
 
 
@@ -109,28 +115,31 @@ def _resolve_weak_columns(
     return completed
 
 
-def _centre_dense(blocks: RowBlocks) -> tuple[FloatArray, FloatArray]:
-    """Reflect the column of ones onto the first row, which leaves the other rows centred."""
+def _by_rotation(blocks: RowBlocks) -> tuple[FloatArray, Matrix]:
     block = blocks.whole()
-    roots = block[:, 0].copy()
     with np.errstate(all="ignore"):
-        sums = roots @ block
-        check_squares(np.einsum("ij,ij->j", block, block), sums, blocks.rows)
+        sums = dense(block[:, [0]])[:, 0] @ block
+        check_squares(column_squares(block), sums, blocks.rows)
+    return sums[1:] / sums[0], centre_rows(block, sums)
+
+
+def centre_rows(block: Matrix, sums: FloatArray) -> Matrix:
+    """Turn the rows so that one of them holds the means, and return the others, overwriting.
+
+    The block's first column holds the roots of the weights, and ``sums`` is its product with the
+    block. The turn depends on the weights alone.
+    """
+    roots = dense(block[:, [0]])[:, 0]
+    if sparse.issparse(block):
+        return _rotate_in_pairs(block, roots)[:, 1:]
     length = np.sqrt(sums[0])
     mirror = (sums / length + block[0]) / (length + roots[0])
-    if blocks.weights is None:
-        block -= mirror
-    else:
-        block -= np.outer(roots, mirror)
-    return sums[1:] / sums[0], block[1:, 1:]
+    block -= mirror if (roots == 1).all() else np.outer(roots, mirror)
+    return block[1:, 1:]
 
 
-def _centre_sparse(blocks: RowBlocks) -> tuple[FloatArray, Matrix]:
-    """Rotate rows in pairs, then pairs of pairs: centring that fills only log(rows) times more."""
-    merged = blocks.whole()
-    roots = merged[:, [0]].toarray()[:, 0]
-    with np.errstate(all="ignore"):
-        check_squares(merged.power(2).sum(axis=0), roots @ merged, blocks.rows)
+def _rotate_in_pairs(merged: Matrix, roots: FloatArray) -> Matrix:
+    """Contrast rows in pairs, then pairs of pairs, which adds only log(rows) times the entries."""
     contrasts = [merged[:0]]
     while len(roots) > 1:
         half = len(roots) // 2
@@ -141,4 +150,4 @@ def _centre_sparse(blocks: RowBlocks) -> tuple[FloatArray, Matrix]:
         contrasts.append(sine @ first - cosine @ second)
         merged = sparse.vstack([cosine @ first + sine @ second, merged[2 * half :]], "csr")
         roots = np.concatenate([length, roots[2 * half :]])
-    return merged.toarray()[0, 1:] / roots[0], sparse.vstack(contrasts, "csr")[:, 1:]
+    return sparse.vstack(contrasts, "csr")

@@ -30,7 +30,9 @@ class RowBlocks:
     from zero, and makes a constant column exactly zero. ``chosen`` picks a subset of the rows.
     """
 
-    def __init__(self, rows: Rows, chosen: IntArray | None = None) -> None:
+    def __init__(
+        self, rows: Rows, chosen: IntArray | None = None, origin: FloatArray | None = None
+    ) -> None:
         self.rows, self.chosen = rows, chosen
         self.size = len(rows.y if chosen is None else chosen)
         self.n_columns = rows.X.shape[1]
@@ -39,7 +41,7 @@ class RowBlocks:
         self.is_sparse = sparse.issparse(rows.X) and (
             rows.X.nnz < DENSE_SHARE * len(rows.y) * self.n_columns
         )
-        self.origin = self._typical_row()
+        self.origin = self._typical_row() if origin is None else origin
 
     def _typical_row(self) -> FloatArray:
         """The median of a few rows, spread evenly through the weight."""
@@ -121,6 +123,12 @@ class RowBlocks:
 
 def dense(matrix: Matrix) -> FloatArray:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def column_squares(matrix: Matrix) -> FloatArray:
+    if sparse.issparse(matrix):
+        return matrix.power(2).sum(axis=0)
+    return np.einsum("ij,ij->j", matrix, matrix)
 
 
 def cross_products(row_blocks: RowBlocks) -> FloatArray:

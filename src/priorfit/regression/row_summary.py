@@ -10,7 +10,7 @@ from scipy import sparse
 from priorfit._base.errors import InputError
 from priorfit._base.types import EPSILON, FloatArray, IntArray, Matrix
 from priorfit.regression.factoring import factor_rows, triangle
-from priorfit.regression.row_blocks import RowBlocks, dense
+from priorfit.regression.row_blocks import RowBlocks, column_squares, dense
 from priorfit.regression.rows import Rows
 
 # A square matrix of this side takes 1.8 GB, and a fit holds several.
@@ -138,12 +138,6 @@ def check_size(n_rows: int, n_columns: int) -> None:
             f"X has {n_rows:,} rows and {n_columns:,} columns. An exact posterior needs one of the "
             f"two to be at most {LARGEST_SIDE:,}. Use fewer columns, or the lasso."
         )
-
-
-def column_squares(matrix: Matrix) -> FloatArray:
-    if sparse.issparse(matrix):
-        return matrix.power(2).sum(axis=0)
-    return np.einsum("ij,ij->j", matrix, matrix)
 
 
 def _stack(pieces: list[Matrix]) -> Matrix:

@@ -39,12 +39,10 @@ class Rows:
         return (1.0 if self.counts is None else self.counts) / self.row_sd**2
 
     def take(self, chosen: IntArray | slice) -> Self:
-        counts, row_sd = (None if each is None else each[chosen] for each in self._per_row)
+        counts, row_sd = (
+            None if each is None else each[chosen] for each in (self.counts, self.row_sd)
+        )
         return replace(self, X=self.X[chosen], y=self.y[chosen], counts=counts, row_sd=row_sd)
-
-    @property
-    def _per_row(self) -> tuple[FloatArray | None, FloatArray | None]:
-        return self.counts, self.row_sd
 
     def refuse_values(self) -> InputError:
         """The error to raise when sums over the rows overflow, underflow or are NaN."""
@@ -56,10 +54,16 @@ class Rows:
 
 
 def check_rows(
-    X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, row_sd: ArrayLike | None = None
+    X: Any,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    row_sd: ArrayLike | None = None,
+    *,
+    may_be_weightless: bool = False,
+    keep_csc: bool = False,
 ) -> Rows:
     """Rows from whatever a user passes: arrays, lists, sparse matrices or data frames."""
-    matrix = as_matrix(X)
+    matrix = as_matrix(X, keep_csc=keep_csc)
     n_rows, n_columns = matrix.shape
     if n_rows == 0 or n_columns == 0:
         lacking = "sample" if n_rows == 0 else "feature"
@@ -77,7 +81,7 @@ def check_rows(
     counts = None
     if sample_weight is not None:
         counts = per_row(as_nonnegative(sample_weight, "sample_weight"), "sample_weight", n_rows)
-        if not counts.any():
+        if not (may_be_weightless or counts.any()):
             raise InputError("Every sample_weight is zero, so there is nothing to fit.")
     sd = None if row_sd is None else per_row(as_positive(row_sd, "row_sd"), "row_sd", n_rows)
     return Rows(matrix, targets.reshape(n_rows, -1), counts, sd, column_names(X))
@@ -97,7 +101,7 @@ def column_names(X: Any) -> list[str] | None:
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
-def as_matrix(X: Any) -> Matrix:
+def as_matrix(X: Any, *, keep_csc: bool = False) -> Matrix:
     """A real two-dimensional array or a sparse one by rows, sharing ``X``'s memory if it can."""
     matrix = X if sparse.issparse(X) or np.ma.isMaskedArray(X) else _as_array(X)
     if matrix.ndim != 2:
@@ -106,7 +110,8 @@ def as_matrix(X: Any) -> Matrix:
             "X.reshape(-1, 1) is one column, and X.reshape(1, -1) is one row."
         )
     if sparse.issparse(matrix):
-        matrix = sparse.csr_array(matrix)
+        by_column = keep_csc and matrix.format == "csc"
+        matrix = sparse.csc_array(matrix) if by_column else sparse.csr_array(matrix)
         matrix.data = as_floats(matrix.data, "X")
         if not matrix.has_canonical_format:
             matrix = matrix.copy()
@@ -118,9 +123,10 @@ def as_matrix(X: Any) -> Matrix:
 
 def _as_array(X: Any) -> Matrix:
     # Asked for no type, a frame of mixed columns would box every number as an object.
-    if hasattr(X, "iloc") and X.ndim == 2 and X.dtypes.nunique() > 1:
-        if all(dtype.kind in "fiub" for dtype in X.dtypes):
-            return X.to_numpy(np.float64, na_value=np.nan)
+    types = set(X.dtypes) if hasattr(X, "iloc") and X.ndim == 2 else set()
+    is_mixed = len(types) > 1 or not all(isinstance(each, np.dtype) for each in types)
+    if is_mixed and all(each.kind in "fiub" for each in types):
+        return X.to_numpy(np.float64, na_value=np.nan)
     try:
         return np.asarray(X)
     except ValueError as error:

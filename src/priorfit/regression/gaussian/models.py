@@ -1,0 +1,155 @@
+"""Least squares and ridge: their options, and the steps from a summary to a fit."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from priorfit._base.checks import check_choice, check_flag, check_number
+from priorfit._base.errors import InputError
+from priorfit._base.threads import serial_blas
+from priorfit._base.types import FloatArray
+from priorfit.regression.gaussian.beliefs import Beliefs, resolve_beliefs
+from priorfit.regression.gaussian.builder import FitBuilder
+from priorfit.regression.gaussian.fit import GaussianFit, no_noise_error
+from priorfit.regression.gaussian.leave_one_out import LeaveOneOut
+from priorfit.regression.gaussian.refinement import needs_refining, refine
+from priorfit.regression.gaussian.system import NO_COLUMNS, RidgeSystem
+from priorfit.regression.model import Columns, Model
+from priorfit.regression.row_summary import RowSummary, add_summaries, summarize
+from priorfit.regression.rows import Rows
+
+
+def blas_threads_for(summary: RowSummary) -> AbstractContextManager[None]:
+    """Waking BLAS's threads for a middling problem costs more than they give back."""
+    n_rows, n_columns = summary.factor.shape
+    return serial_blas() if n_columns > 30 and n_rows < 700 else nullcontext()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GaussianModel(Model):
+    noise_sd: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.noise_sd is not None:
+            check_number(self.noise_sd, "noise_sd")
+
+    def fit_rows(self, rows: Rows, columns: Columns) -> list[GaussianFit]:
+        return self.fit_summary(summarize(rows), columns, rows)
+
+    def fit_summaries(self, summaries: Sequence[RowSummary], columns: Columns) -> list[GaussianFit]:
+        return self.fit_summary(add_summaries(summaries), columns)
+
+    def fit_summary(
+        self, summary: RowSummary, columns: Columns, rows: Rows | None = None
+    ) -> list[GaussianFit]:
+        """``rows``, where they are at hand, are all those behind the summary."""
+        with blas_threads_for(summary):
+            return self._fit(summary, columns, rows)
+
+    @abstractmethod
+    def _fit(
+        self, summary: RowSummary, columns: Columns, rows: Rows | None
+    ) -> list[GaussianFit]: ...
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LeastSquaresModel(GaussianModel):
+    name: ClassVar[str] = "least-squares"
+
+    @property
+    def shrinks(self) -> bool:
+        return False
+
+    def _fit(self, summary: RowSummary, columns: Columns, rows: Rows | None) -> list[GaussianFit]:
+        flat = np.full(columns.size, np.inf)
+        system = RidgeSystem(summary, flat, fit_intercept=self.fit_intercept)
+        solution, builder = system.solve(0.0), FitBuilder(system, columns, self.noise_sd)
+        targets = range(summary.n_targets)
+        if rows is None or not needs_refining(system, solution):
+            return [builder.flat(solution.of_target(at), at) for at in targets]
+        refined = [refine(system, rows, solution, at) for at in targets]
+        return [
+            replace(builder.flat(own, at), intercept=intercept)
+            for at, (own, intercept) in enumerate(refined)
+        ]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RidgeModel(GaussianModel):
+    name: ClassVar[str] = "ridge"
+    alpha: float | str = "evidence"
+    standardize: bool = True
+    penalty_factor: ArrayLike | None = None
+    priors: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_flag(self.standardize, "standardize")
+        if isinstance(self.alpha, str):
+            check_choice(self.alpha, "alpha, where not a number,", ("evidence", "loo"))
+        else:
+            check_number(self.alpha, "alpha", allow_zero=True)
+        if self.priors and self.alpha == "loo":
+            raise InputError("alpha='loo' cannot go with priors. Use 'evidence' or a number.")
+
+    @property
+    def shrinks(self) -> bool:
+        return self.alpha != 0
+
+    def needs_rows(self, n_rows: int, n_columns: int) -> str | None:
+        return "alpha='loo' needs every row to choose alpha" if self.alpha == "loo" else None
+
+    def system(
+        self, summary: RowSummary, columns: Columns, beliefs: Beliefs | None = None
+    ) -> RidgeSystem:
+        spread = summary.spread(fit_intercept=self.fit_intercept)
+        stiffness = columns.scales(spread, standardize=self.standardize)
+        stiffness *= np.sqrt(columns.penalty_factors(self.penalty_factor)) * self.shrinks
+        with np.errstate(divide="ignore"):
+            reach = 1 / stiffness
+        held = NO_COLUMNS if beliefs is None else beliefs.columns
+        return RidgeSystem(summary, reach, fit_intercept=self.fit_intercept, held=held)
+
+    def _fit(self, summary: RowSummary, columns: Columns, rows: Rows | None) -> list[GaussianFit]:
+        beliefs = resolve_beliefs(self.priors, columns) if self.priors else None
+        system = self.system(summary, columns, beliefs)
+        builder, targets = FitBuilder(system, columns, self.noise_sd), range(summary.n_targets)
+        lacks_noise = self.noise_sd is None and system.dof <= 0
+        if lacks_noise and (beliefs or (self.alpha == "evidence" and system.spectrum.values.size)):
+            raise no_noise_error(summary.n_rows, summary.count)
+        if beliefs is not None:
+            given = None if isinstance(self.alpha, str) else self.alpha
+            return [builder.believing(beliefs, at, given) for at in targets]
+        if not isinstance(self.alpha, str):
+            solution = system.solve(self.alpha)
+            return [builder.ridge(solution.of_target(at), at, self.alpha) for at in targets]
+        chosen = zip(*(each.tolist() for each in self._choose_alphas(system, rows)), strict=True)
+        return [
+            builder.ridge(system.solve(alpha, [at]), at, alpha, self.alpha, integrated)
+            for at, (alpha, integrated) in enumerate(chosen)
+        ]
+
+    def _choose_alphas(
+        self, system: RidgeSystem, rows: Rows | None
+    ) -> tuple[FloatArray, FloatArray]:
+        """Each target's alpha, and its log evidence with alpha integrated out."""
+        alphas = np.full(system.summary.n_targets, system.typical_alpha)
+        integrated = np.full_like(alphas, np.nan)
+        if system.dof > 0 or self.noise_sd is not None:
+            evidence = system.evidence(self.noise_sd)
+            alphas = evidence.best_alpha()
+            integrated = evidence.integrated(alphas)
+        if self.alpha == "loo":
+            if rows is None:
+                raise InputError(
+                    "alpha='loo' needs every row at once, so it cannot go on from an earlier fit. "
+                    "Use alpha='evidence' or a number, or fit all the rows afresh."
+                )
+            alphas = LeaveOneOut(system, rows).best_alpha()
+        return alphas, integrated

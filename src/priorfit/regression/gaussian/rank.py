@@ -1,0 +1,102 @@
+"""Separating what the columns determine from what they leave open."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from priorfit._base.types import FloatArray, IntArray
+from priorfit.regression.factoring import pivoted_cholesky
+from priorfit.regression.row_blocks import column_squares
+
+
+@dataclass(frozen=True, eq=False)
+class FullRank:
+    """A matrix written as ``basis @ core @ mixing @ W.T``, with invertible middle factors.
+
+    ``basis`` and ``W`` have orthonormal columns. ``W`` passes the ``separate`` columns through and
+    maps the rest onto the ``tangled`` ones, those that take part in some dependence, so rounding
+    in a dependence never reaches a column outside it.
+    """
+
+    basis: FloatArray
+    core: FloatArray
+    mixing: FloatArray  # acts on the tangled part alone
+    separate: IntArray
+    tangled: IntArray
+    row_space: FloatArray  # the tangled part of W
+
+    def lift(self, coordinates: FloatArray) -> FloatArray:
+        """``W @ coordinates``: the shortest coefficients with these coordinates."""
+        split = len(self.separate)
+        lifted = np.empty((split + len(self.tangled), coordinates.shape[1]))
+        lifted[self.separate] = coordinates[:split]
+        lifted[self.tangled] = self.row_space @ coordinates[split:]
+        return lifted
+
+    def square(self) -> FloatArray:
+        split = len(self.separate)
+        return np.hstack([self.core[:, :split], self.core[:, split:] @ self.mixing])
+
+    def inverse(self) -> FloatArray:
+        """Times ``basis.T`` this is the Moore-Penrose inverse."""
+        inverse, split = np.linalg.inv(self.core), len(self.separate)
+        if self.mixing.size:
+            inverse[split:] = np.linalg.solve(self.mixing, inverse[split:])
+        return self.lift(inverse)
+
+    def log_volume(self) -> float:
+        """The log of the product of the non-zero singular values."""
+        return float(sum(np.linalg.slogdet(part)[1] for part in (self.core, self.mixing)))
+
+
+def full_rank(matrix: FloatArray, rounding: FloatArray) -> FullRank:
+    """Decide the rank, given the length of the rounding error in each column.
+
+    A column is dependent when the others explain it to within its rounding, so the decision does
+    not depend on units.
+    """
+    n_rows, n_columns = matrix.shape
+    live = column_squares(matrix) > rounding**2
+    if not live.all():
+        matrix = matrix * live
+    if n_columns > 2 * n_rows > 0 and (independent_rows := _of_independent_rows(matrix)):
+        return independent_rows
+    unit = np.where(live, rounding, 1.0)
+    basis, upper, order = linalg.qr(
+        matrix / unit, mode="economic", pivoting=True, check_finite=False
+    )
+    rank = np.count_nonzero(np.abs(np.diagonal(upper)) > 1)
+    order, unit = order.astype(np.intp), unit[order]
+    basis, core = basis[:, :rank], upper[:rank, :rank] * unit[:rank]
+    if rank == n_columns:
+        return FullRank(basis, core, np.empty((0, 0)), order, order[:0], np.empty((0, 0)))
+
+    # Each dependent column as a sum of the independent ones, less the terms that are rounding.
+    unit_inverse = np.linalg.inv(upper[:rank, :rank])
+    recipe = unit_inverse @ upper[:rank, rank:]
+    recipe[np.abs(recipe) <= np.linalg.norm(unit_inverse, axis=1)[:, None]] = 0.0
+    recipe *= unit[rank:] / unit[:rank, None]
+    used = recipe.any(axis=1)
+    row_space, mixing = _orthonormalize(np.vstack([np.eye(used.sum()), recipe[used].T]))
+    tangled = np.concatenate([order[:rank][used], order[rank:]])
+    core = np.hstack([core[:, ~used], core[:, used]])
+    return FullRank(basis, core, mixing, order[:rank][~used], tangled, row_space)
+
+
+def _orthonormalize(tall: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """``Q`` and ``M`` with ``tall.T = M @ Q.T``. Long rows go first, which protects short ones."""
+    by_length = np.argsort(-column_squares(tall.T), kind="stable")
+    orthonormal, upper, order = linalg.qr(tall[by_length], mode="economic", pivoting=True)
+    return orthonormal[np.argsort(by_length)], upper[:, np.argsort(order)].T
+
+
+def _of_independent_rows(wide: FloatArray) -> FullRank | None:
+    """The usual wide matrix, whose rows are far from dependent, at the cost of two products."""
+    kernel = wide @ wide.T
+    upper, order = pivoted_cholesky(kernel, np.full(len(wide), np.sqrt(kernel.max())))
+    if len(upper) < len(wide):
+        return None
+    core = upper[:, np.argsort(order)].T
+    identity, columns = np.eye(len(wide)), np.arange(wide.shape[1])
+    return FullRank(identity, core, identity, columns[:0], columns, wide.T @ np.linalg.inv(core).T)
