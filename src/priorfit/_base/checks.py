@@ -8,20 +8,21 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorfit._base.errors import InputError
+from priorfit._base.errors import InputError, NotNumericError
 from priorfit._base.types import BoolArray, FloatArray
 
 
 def as_floats(values: ArrayLike, name: str) -> FloatArray:
     """``values`` as float64, without a copy where they already are. Masked entries become NaN."""
     try:
-        if np.iscomplexobj(values):
-            raise TypeError("Complex data not supported")
         if hasattr(values, "mask") and isinstance(values, np.ma.MaskedArray):
             return values.astype(np.float64).filled(np.nan)
-        return np.asarray(values, dtype=np.float64)
+        array = np.asarray(values)
+        if array.dtype.kind == "c":
+            raise TypeError("Complex data not supported")
+        return array.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{name} must hold real numbers: {error}.") from None
+        raise NotNumericError(f"{name} must hold real numbers: {error}.") from None
 
 
 def require(valid: BoolArray | np.bool_, values: FloatArray, name: str, expected: str) -> None:

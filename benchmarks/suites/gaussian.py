@@ -1,0 +1,136 @@
+"""Least squares and ridge
+
+Every estimator runs through its public `fit` with its defaults. Columns are AR(1) with
+correlation 0.5, and the signal's sd is 3 times the noise's. `X.T @ X`, on both cores, is the least
+that an exact method can do. Ours return the whole posterior; of the peers only `BayesianRidge` and
+statsmodels give any uncertainty. Memory is the peak that `tracemalloc` sees.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+from fastridge import RidgeEM
+from scipy import sparse
+from sklearn import datasets, linear_model
+
+import priorfit as pf
+from benchmarks.harness import Row, best_time, faster, peak_bytes, regression_problem, within
+
+ALPHAS = np.geomspace(1e-2, 1e5, 100)
+
+
+def fit_time(estimator, *arguments, budget: float = 0.7) -> float:
+    return best_time(lambda: estimator.fit(*arguments), budget=budget)
+
+
+def _tall(rows: int, columns: int) -> Iterator[Row]:
+    X, y = regression_problem(rows, columns)
+    shape = f"{rows:,} x {columns}"
+    limit = best_time(lambda: X.T @ X)
+    plain = fit_time(linear_model.LinearRegression(), X, y)
+    for name, ours in (("LeastSquares()", pf.LeastSquares()), ("Ridge()", pf.Ridge())):
+        job, time = f"`{name}`, {shape}", fit_time(ours, X, y, budget=1.0)
+        yield within(job, time, "`X.T @ X`", limit, 1.3)
+        yield faster(job, time, "`LinearRegression`", plain, 8)
+    yield faster(job, time, "`BayesianRidge`", fit_time(linear_model.BayesianRidge(), X, y), 15)
+    yield faster(job, time, "fastridge", fit_time(RidgeEM(), X, y), 15)
+    times = fit_time(pf.Ridge(1.0), X, y), fit_time(linear_model.Ridge(1.0), X, y)
+    yield faster(f"`Ridge(alpha=1)`, {shape}", times[0], "scikit-learn", times[1], 2)
+    share = peak_bytes(lambda: pf.Ridge().fit(X, y)) / X.nbytes
+    yield Row(f"extra memory, {shape}", f"{share:.1%} of X", "", "", "< 10%", share < 0.1)
+
+
+def _path(rows: int, columns: int, target: float) -> Iterator[Row]:
+    X, y = regression_problem(rows, columns)
+    ours = best_time(lambda: pf.ridge_path(X, y, ALPHAS))
+    peer = fit_time(linear_model.RidgeCV(ALPHAS), X, y)
+    yield faster(
+        f"`ridge_path`, 100 alphas, {rows:,} x {columns:,}", ours, "`RidgeCV`", peer, target
+    )
+
+
+def many_rows() -> Iterator[Row]:
+    yield from _tall(1_000_000, 50)
+
+
+def many_columns() -> Iterator[Row]:
+    yield from _tall(100_000, 200)
+
+
+def long_path() -> Iterator[Row]:
+    yield from _path(1_000_000, 50, 25)
+
+
+def other_paths() -> Iterator[Row]:
+    yield from _path(100_000, 200, 25)
+    yield from _path(500, 10_000, 2)
+
+
+def small() -> Iterator[Row]:
+    X, y = datasets.load_diabetes(return_X_y=True, scaled=False)
+    for name, ours, peer, target in (
+        ("Ridge(alpha=1)", pf.Ridge(1.0), linear_model.Ridge(1.0), 2),
+        ("LeastSquares()", pf.LeastSquares(), linear_model.LinearRegression(), None),
+        ("Ridge()", pf.Ridge(), linear_model.BayesianRidge(), None),
+    ):
+        times = [fit_time(each, X, y, budget=0.2) for each in (ours, peer)]
+        yield faster(f"`{name}`, diabetes", times[0], f"`{type(peer).__name__}`", times[1], target)
+
+
+def other_inputs() -> Iterator[Row]:
+    X, y = regression_problem(200_000, 60, seed=1)
+    rng = np.random.default_rng(1)
+    levels = np.eye(20)[rng.integers(20, size=len(y))]
+    thin = sparse.random_array((200_000, 300), density=0.01, rng=rng, format="csr")
+    very_thin = sparse.random_array((1000, 50_000), density=0.002, rng=rng, format="csr")
+    jobs = {
+        "weights": (X, y, rng.uniform(1, 2, len(y))),
+        "float32": (X.astype(np.float32), y.astype(np.float32)),
+        "Fortran order": (np.asfortranarray(X), y),
+        "a pandas frame": (pd.DataFrame(X).add_prefix("x"), y),
+        "a full set of indicators": (np.hstack([X[:, :40], levels]), y),
+        "50 targets": (X, y[:, None] + rng.normal(size=(len(y), 50))),
+    }
+    jobs = {f"200,000 x 60, {name}": arguments for name, arguments in jobs.items()} | {
+        "200,000 x 300, 1% filled": (thin, y),
+        "1,000 x 50,000, 0.2% filled": (very_thin, y[:1000]),
+        "2,000,000 x 3": regression_problem(2_000_000, 3),
+        "3,000 x 1,000": regression_problem(3000, 1000),
+        "500 x 10,000": regression_problem(500, 10_000),
+    }
+    for name, arguments in jobs.items():
+        ours = fit_time(pf.Ridge(1.0), *arguments, budget=0.25)
+        peer = fit_time(linear_model.Ridge(1.0), *arguments, budget=0.25)
+        yield faster(f"`Ridge(alpha=1)`, {name}", ours, "scikit-learn", peer)
+
+
+def prediction() -> Iterator[Row]:
+    X, y = regression_problem(200_000, 60, seed=1)
+    ours, design = pf.LeastSquares().fit(X, y), sm.add_constant(X)
+    bayesian = linear_model.BayesianRidge().fit(X[:5000], y[:5000])
+    classical = sm.OLS(y[:5000], design[:5000]).fit()
+    time = partial(best_time, budget=0.3)
+    yield faster(
+        "`predict`, 200,000 x 60",
+        time(lambda: ours.predict(X)),
+        "scikit-learn",
+        time(lambda: bayesian.predict(X)),
+    )
+    yield faster(
+        "`predict` with the sd, 200,000 x 60",
+        time(lambda: ours.predict(X, return_std=True)),
+        "`BayesianRidge`",
+        time(lambda: bayesian.predict(X, return_std=True)),
+    )
+    yield faster(
+        "`predict_interval`, 200,000 x 60",
+        time(lambda: ours.predict_interval(X)),
+        "statsmodels",
+        time(lambda: classical.get_prediction(design).conf_int(obs=True)),
+    )
+
+
+PARTS = [many_rows, many_columns, long_path, other_paths, small, other_inputs, prediction]
