@@ -1,12 +1,17 @@
 """Values of x as numbers. A date counts days from 1970-01-01 UTC, and a duration counts days."""
 
+import math
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from priorfit._base.checks import as_finite
+from priorfit._base.text import format_number
 from priorfit._base.types import FloatArray
+
+Kind: TypeAlias = Literal["number", "date", "duration"]
 
 EPOCH = np.datetime64("1970-01-01")
 DAY = np.timedelta64(1, "D")
@@ -17,6 +22,43 @@ def as_coordinates(values: Any, name: str) -> FloatArray:
     if times is None:
         return as_finite(values, name)
     return as_finite((times - EPOCH if times.dtype.kind == "M" else times) / DAY, name)
+
+
+def kind_of(values: Any) -> Kind:
+    times = as_times(values)
+    return "number" if times is None else "date" if times.dtype.kind == "M" else "duration"
+
+
+def as_kind(coordinates: Any, kind: Kind) -> Any:
+    """The reverse of ``as_coordinates``, to the microsecond. An infinite time becomes NaT."""
+    if kind == "number":
+        return coordinates
+    ticks = np.round(np.multiply(coordinates, DAY / np.timedelta64(1, "us")))
+    times = np.where(np.abs(ticks) < 2**62, ticks, np.nan).astype("timedelta64[us]")[()]
+    return EPOCH + times if kind == "date" else times
+
+
+def format_coordinates(coordinates: Sequence[float], kind: Kind, resolution: float) -> list[str]:
+    """Values of x as text, with the digits that show a difference of ``resolution``."""
+    if kind == "date":
+        units = (("D", 1), ("m", 1 / 1440), ("s", 1 / 86400), ("ms", 1e-3 / 86400), ("us", 0))
+        unit: Any = next(unit for unit, days in units if days <= resolution)
+        texts = np.datetime_as_string(as_kind(coordinates, kind), unit=unit)
+        return [text.replace("NaT", "no bound").replace("T", " ") for text in texts.tolist()]
+    texts = [format_resolved(value, resolution) for value in coordinates]
+    return [text + " days" * (kind == "duration") for text in texts]
+
+
+def format_resolved(value: float, resolution: float) -> str:
+    """At least four digits, and more where they are needed to show ``resolution``.
+
+    >>> format_resolved(2024.5678, 0.03)
+    '2,024.57'
+    """
+    if not 0 < resolution < abs(value) < math.inf:
+        return format_number(value)
+    needed = 1 + math.floor(math.log10(abs(value))) - math.floor(math.log10(resolution))
+    return format_number(value, min(max(needed, 4), 15))
 
 
 def as_times(values: Any) -> np.ndarray | None:

@@ -51,6 +51,10 @@ class Basis(ABC):
         """The matrix from ``[intercept, *weights]`` to the reported ones, unless they are equal."""
         return None
 
+    def variance_beyond(self, x: FloatArray) -> FloatArray:
+        """The prior variance that more columns would add outside the range, over one weight's."""
+        return np.zeros(len(x))
+
     @property
     def ends(self) -> tuple[float, float]:
         """The range of x. Where x is constant, a range around it."""
@@ -107,6 +111,14 @@ class GaussianBasis(Basis):
         bumps *= bumps
         bumps *= -0.5
         return np.exp(bumps, out=bumps).T
+
+    def variance_beyond(self, x: FloatArray) -> FloatArray:
+        nearest, lost = np.clip(x, *self.ends), np.zeros(len(x))
+        outside = np.flatnonzero(x != nearest)
+        lost[outside] = np.sum(
+            self.columns(nearest[outside]) ** 2 - self.columns(x[outside]) ** 2, 1
+        )
+        return np.maximum(lost, 0.0)
 
     def names(self, variable: str = "x") -> list[str]:
         return [f"gaussian({variable})[{number + 1}]" for number in range(len(self._layout()[0]))]

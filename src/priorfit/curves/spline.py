@@ -1,5 +1,6 @@
 """Cubic B-splines, mixed so that independent weights make a smooth curve."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -7,15 +8,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from priorfit._base.checks import check_integer
+from priorfit._base.checks import check_integer, check_number
 from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray
 from priorfit.curves.axis import as_coordinates
 from priorfit.curves.bases import MOST_FUNCTIONS, Basis
 
 DEFAULT_SIZE = 30
-# The prior sd of the mean slope, over that of the slope's change across the whole range.
-SLOPE_SD = 3.0
+KINDS = {1: "rough spline", 2: "spline", 3: "stiff spline"}
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,11 @@ class Spline(Basis):
     """A cubic spline of ``size`` B-splines, under a prior that prefers smooth curves.
 
     The prior makes the derivative of order ``smoothness`` white noise. At 2, ridge gives a
-    smoothing spline and the lasso a curve with few bends; 1 suits steps. The knots are evenly
-    spaced unless ``knots`` gives the inner ones. Beyond the range of x the curve goes on straight,
-    or level where ``smoothness`` is 1.
+    smoothing spline and the lasso a curve with few bends; 1 suits steps. ``trend`` is the
+    prior sd of each lower derivative's mean, on a scale where x has a range of 1 and the noise has
+    an intensity of 1: a large one leaves the straight part almost free. The knots are evenly spaced
+    unless ``knots`` gives the inner ones. Beyond the range of x the curve goes on level, straight
+    or as a parabola, for a smoothness of 1, 2 or 3.
 
     The reported coefficients are those of the B-splines, measured from the first, which is the
     intercept. Without a size, ``fit_curve`` chooses one by the evidence, and others take 30.
@@ -33,10 +35,12 @@ class Spline(Basis):
 
     size: int | None = None
     smoothness: int = field(default=2, kw_only=True)
+    trend: float = field(default=10.0, kw_only=True)
     knots: Any = field(default=None, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         self._store(smoothness=check_integer(self.smoothness, "smoothness", least=1, most=3))
+        self._store(trend=check_number(self.trend, "trend"))
         if self.knots is not None:
             knots = np.unique(as_coordinates(self.knots, "knots"))
             if self.size not in (None, knots.size + 4):
@@ -64,39 +68,44 @@ class Spline(Basis):
         low, high = self.ends
         return (x - low) / (high - low)
 
+    def _areas(self, derivative: int) -> FloatArray:
+        """The integral of each B-spline of which this derivative of the curve is a sum."""
+        own, order = self._knots[derivative : len(self._knots) - derivative], 4 - derivative
+        return (own[order:] - own[:-order]) / order
+
     @cached_property
-    def _mixing(self) -> FloatArray:
-        """The B-spline coefficients of each column: white noise, integrated and centred."""
-        knots = self._knots
-
-        def areas(derivative: int) -> FloatArray:
-            own, order = knots[derivative : len(knots) - derivative], 4 - derivative
-            return (own[order:] - own[:-order]) / order
-
-        mixing = np.diag(areas(self.smoothness) ** -0.5)
+    def _prior(self) -> tuple[FloatArray, float]:
+        """The B-spline coefficients of each column, and the intensity of the noise behind them."""
+        mixing = np.diag(self._areas(self.smoothness) ** -0.5)
         for derivative in reversed(range(self.smoothness)):
-            rises = areas(derivative + 1)[:, None] * mixing
+            rises = self._areas(derivative + 1)[:, None] * mixing
             mixing = np.vstack([np.zeros(rises.shape[1]), rises.cumsum(axis=0)])
-            mixing -= areas(derivative) @ mixing
+            mixing -= self._areas(derivative) @ mixing
             if derivative:  # the constant of integration; the last one is the intercept
-                mixing = np.column_stack([np.full(len(mixing), SLOPE_SD), mixing])
-        # Like standardised columns, these have a mean square of 1 on average.
-        return mixing / np.sqrt(np.mean(areas(0) @ mixing**2))
+                mixing = np.column_stack([np.full(len(mixing), self.trend), mixing])
+        # Like standardised columns, these get a mean square of 1 on average.
+        intensity = 1 / np.mean(self._areas(0) @ mixing**2)
+        return mixing * np.sqrt(intensity), intensity
 
     def columns(self, x: FloatArray) -> FloatArray:
-        position, knots, mixing = self._position(x), self._knots, self._mixing
+        position, coefficients = self._position(x), self._prior[0]
         inside = np.clip(position, 0.0, 1.0)
-        columns = b_splines(inside, knots) @ mixing
+        columns = b_splines(inside, self._knots) @ coefficients
         outside = np.flatnonzero(position != inside)
-        if outside.size and self.smoothness > 1:
-            first = 3 * (mixing[1] - mixing[0]) / knots[4]
-            last = 3 * (mixing[-1] - mixing[-2]) / (1 - knots[-5])
-            beyond = (position - inside)[outside, None]
-            columns[outside] += beyond * np.where(beyond < 0, first, last)
+        beyond = (position - inside)[outside, None]
+        for order in range(1, self.smoothness if outside.size else 0):
+            coefficients = np.diff(coefficients, axis=0) / self._areas(order)[:, None]
+            at_end = np.where(beyond < 0, coefficients[0], coefficients[-1])
+            columns[outside] += at_end * beyond**order / math.factorial(order)
         return columns
 
+    def variance_beyond(self, x: FloatArray) -> FloatArray:
+        position, power = self._position(x), 2 * self.smoothness - 1
+        distance = np.abs(position - np.clip(position, 0.0, 1.0))
+        return self._prior[1] * distance**power / (power * math.gamma(self.smoothness) ** 2)
+
     def report_map(self) -> FloatArray:
-        mixing = self._mixing
+        mixing = self._prior[0]
         return np.column_stack(
             [np.eye(len(mixing), 1), np.vstack([mixing[0], mixing[1:] - mixing[0]])]
         )
@@ -105,8 +114,8 @@ class Spline(Basis):
         return [f"spline({variable})[{number}]" for number in range(1, self.size or DEFAULT_SIZE)]
 
     def describe(self) -> str:
-        kind = {1: "rough spline", 2: "spline", 3: "stiff spline"}[self.smoothness]
-        return f"{kind} of size {self.size or DEFAULT_SIZE}"
+        free = ", free trend" * (self.smoothness > 1 and self.trend > 10)
+        return f"{KINDS[self.smoothness]} of size {self.size or DEFAULT_SIZE}{free}"
 
 
 def b_splines(x: FloatArray, knots: FloatArray) -> Any:

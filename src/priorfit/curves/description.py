@@ -1,0 +1,32 @@
+"""A curve in words."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from priorfit.regression.fit_summary import Fact, FitSummary
+
+if TYPE_CHECKING:
+    from priorfit.curves.curve import Curve
+
+
+def describe(curve: "Curve") -> str:
+    return f"{curve.y_name} against {curve.x_name}: {curve.basis.describe()}"
+
+
+def summarize_curve(curve: "Curve", fitted: FitSummary) -> FitSummary:
+    """The model's summary, with what is particular to a curve."""
+    basis, notes = curve.basis.describe(), list(fitted.notes)
+    how = "given"
+    if (choice := curve.choice) is not None:
+        how = f"the most probable of {len(choice.bases)} ({choice.probabilities[0]:.0%})"
+        if choice.has_finer_detail:
+            notes.append(
+                "Neighbouring residuals are alike, so either the points hold detail that no "
+                "candidate can follow or their errors are not independent."
+            )
+    if curve.x_kind != "number":
+        origin = " from 1970-01-01 UTC" * (curve.x_kind == "date")
+        notes.append(f"Coefficients and widths measure {curve.x_name} in days{origin}.")
+    facts = [Fact("basis", basis, "basis", f"{basis}, {how}"), *fitted.facts]
+    title = f"{curve.y_name} against {curve.x_name}. {fitted.title}"
+    return replace(fitted, title=title, facts=facts, notes=notes)

@@ -1,0 +1,171 @@
+"""From a reading of y back to x."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from priorfit._base.errors import InputError
+from priorfit._base.types import EPSILON, FloatArray
+from priorfit.conjugate.roots import solve
+from priorfit.curves.axis import Kind, as_kind, format_coordinates, format_resolved
+
+GRID_POINTS = 2_049
+# Outside the range the grid goes on, ever more coarsely, to this many times the range.
+REACH = 1_000.0
+
+Function = Callable[[FloatArray], FloatArray]
+
+
+class Solution(NamedTuple):
+    """An x at which the curve meets the reading, and the interval around it."""
+
+    x: Any
+    low: Any
+    high: Any
+    extrapolated: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Inversion:
+    """Where the curve meets one reading. It prints as a sentence.
+
+    ``solutions`` lists every such place. ``x`` and ``interval`` give the only one, and raise an
+    error that explains itself where there is none or there are several.
+    """
+
+    reading: float
+    _found: list[Solution]
+    _level: float
+    _searched: tuple[float, float]
+    _reached: tuple[float, float]
+    _variable: str
+    _kind: Kind
+
+    @property
+    def solutions(self) -> list[Solution]:
+        return [
+            Solution(*(as_kind(value, self._kind) for value in found[:3]), found.extrapolated)  # type: ignore[call-arg]
+            for found in self._found
+        ]
+
+    @property
+    def x(self) -> Any:
+        return self._only().x
+
+    @property
+    def interval(self) -> tuple[Any, Any]:
+        only = self._only()
+        return only.low, only.high
+
+    def _only(self) -> Solution:
+        if len(self._found) != 1:
+            advice = (
+                "Choose one from .solutions or with" if self._found else "To look further, pass"
+            )
+            raise InputError(f"{self!r} {advice} within=(low, high).")
+        return self.solutions[0]
+
+    def __repr__(self) -> str:
+        subject, count = f"A reading of {self.reading:.15g}", len(self._found)
+        if count == 0:
+            low, high = self._texts(self._searched)
+            least, most = (format_resolved(y, abs(y - self.reading) / 10) for y in self._reached)
+            return (
+                f"{subject} has no solution: for {self._variable} from {low} to {high} the curve "
+                f"stays between {least} and {most}."
+            )
+        places = "; ".join(map(self._describe, self._found[:6])) + "; ..." * (count > 6)
+        verb = "gives" if count == 1 else f"has {count} solutions:"
+        return f"{subject} {verb} {self._variable} = {places}."
+
+    def _describe(self, found: Solution) -> str:
+        x, low, high = self._texts(found[:3], found.high - found.low)
+        remarks = [] if np.isnan(found.low) else [f"{100 * self._level:.10g}%: {low} to {high}"]
+        remarks += ["extrapolated"] * found.extrapolated
+        return f"{x} ({', '.join(remarks)})" if remarks else x
+
+    def _texts(self, values: Any, width: float = np.nan) -> list[str]:
+        span = self._searched[1] - self._searched[0]
+        resolution = max(width / 20, span * 1e-9) if width < span else span / 100
+        return format_coordinates(values, self._kind, resolution)
+
+
+class Inverter:
+    """Solves a curve for x on a fine grid, and then to the last digit between grid points.
+
+    An interval is the stretch of x, around a solution, over which the band holds the reading. It
+    therefore covers the true x as often as the band covers a new reading.
+    """
+
+    def __init__(
+        self,
+        curve: Function,
+        band: Callable[[FloatArray], tuple[FloatArray, FloatArray]] | None,
+        searched: tuple[float, float],
+        landmarks: FloatArray,
+    ) -> None:
+        self.curve, self.band, self.searched = curve, band, searched
+        low, high = searched
+        outward = (high - low) * np.geomspace(1e-3, REACH, 200)
+        inner = [np.linspace(low, high, GRID_POINTS), np.clip(landmarks, low, high)]
+        self.grid = np.unique(np.concatenate([low - outward, *inner, high + outward]))
+        self.heights = curve(self.grid)
+        self.edges = None if band is None else band(self.grid)
+        heights = self.heights[(self.grid >= low) & (self.grid <= high)]
+        self.reached = float(heights.min()), float(heights.max())
+
+    def solutions(self, readings: FloatArray) -> list[FloatArray]:
+        """For each reading, a row of x, low and high for each crossing of the curve."""
+        cells = [np.flatnonzero(np.diff(self.heights > reading)) for reading in readings]
+        sizes = [len(each) for each in cells]
+        cell, wanted = np.concatenate([np.empty(0, int), *cells]), np.repeat(readings, sizes)
+        rising = np.where(self.heights[cell + 1] > self.heights[cell], 1.0, -1.0)
+        x = self._solve(lambda x: rising * (self.curve(x) - wanted), *self.grid[[cell, cell + 1]])
+        low, high = (self._bound(x, cell, wanted, side) for side in (-1, 1))
+        return np.split(np.column_stack([x, low, high]), np.cumsum(sizes))[:-1]
+
+    def _bound(self, x: FloatArray, cell: Any, wanted: FloatArray, side: int) -> FloatArray:
+        """The first place on this side of each solution where the band lets go of the reading."""
+        band, edges = self.band, self.edges
+        if band is None or edges is None:
+            return np.full(len(x), np.nan)
+        far = np.full(len(x), -1)
+        for at, start in enumerate(cell + (side > 0)):
+            lost = (edges[0][start::side] > wanted[at]) | (edges[1][start::side] < wanted[at])
+            far[at] = start + side * lost.argmax() if lost.any() else -1
+        outer = np.where(far < 0, x, self.grid[far])
+        inner = np.where(
+            far < 0,
+            x,
+            side
+            * np.maximum(side * x, side * self.grid[np.clip(far - side, 0, len(self.grid) - 1)]),
+        )
+
+        def excess(x: FloatArray) -> FloatArray:
+            low, high = band(x)
+            return side * np.maximum(low - wanted, wanted - high)
+
+        found = self._solve(excess, np.minimum(inner, outer), np.maximum(inner, outer))
+        return np.where(far < 0, side * np.inf, found)
+
+    def _solve(self, function: Function, low: FloatArray, high: FloatArray) -> FloatArray:
+        return solve(function, low, high, tolerance=EPSILON * max(map(abs, self.reached)))
+
+
+def select(
+    rows: FloatArray, searched: tuple[float, float], data: tuple[float, float], *, strict: bool
+) -> list[Solution]:
+    """The solutions in the range searched or, failing that, those whose intervals reach into it."""
+    x, low, high = rows.T
+    slack = 1e-9 * (searched[1] - searched[0])  # so that rounding loses no solution at an end
+    kept = (x >= searched[0] - slack) & (x <= searched[1] + slack)
+    if not (kept.any() or strict):
+        reaching = (high >= searched[0]) & (low <= searched[1])
+        distance = np.where(reaching, np.abs(x - np.clip(x, *searched)), np.inf)
+        kept = reaching & (distance == distance.min(initial=np.inf))
+    return [
+        Solution(x, low, high, not data[0] - slack <= x <= data[1] + slack)
+        for x, low, high in rows[kept].tolist()
+    ]

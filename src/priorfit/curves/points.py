@@ -1,0 +1,129 @@
+"""The points of a curve, and their summary on any basis."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from priorfit._base.checks import as_finite, as_nonnegative, as_positive
+from priorfit._base.errors import InputError
+from priorfit._base.threads import blocks, parallel_map
+from priorfit._base.types import FloatArray, IntArray
+from priorfit.curves.axis import as_coordinates
+from priorfit.curves.bases import Basis
+from priorfit.regression.factoring import triangle
+from priorfit.regression.row_summary import RowSummary, add_summaries, summarize
+from priorfit.regression.rows import Rows
+
+# A basis is evaluated on this many points at a time, which bounds the memory.
+BLOCK_POINTS = 8_192
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    x: FloatArray
+    y: FloatArray
+    counts: FloatArray | None = None
+    row_sd: FloatArray | None = None
+
+    @property
+    def weights(self) -> FloatArray:
+        weights = Rows(self.x, self.y, self.counts, self.row_sd).weights
+        return np.ones(len(self.x)) if weights is None else weights
+
+    def take(self, chosen: IntArray | slice) -> "Points":
+        counts, sd = (None if each is None else each[chosen] for each in (self.counts, self.row_sd))
+        return Points(self.x[chosen], self.y[chosen], counts, sd)
+
+    def typical_row_sd(self, x: FloatArray) -> FloatArray | float:
+        """The ``row_sd`` of the nearest points, interpolated to x."""
+        if self.row_sd is None:
+            return 1.0
+        places, group = np.unique(self.x, return_inverse=True)
+        return np.interp(
+            x, places, np.sqrt(np.bincount(group, self.row_sd**2) / np.bincount(group))
+        )
+
+    def rows(self, basis: Basis) -> Rows:
+        return Rows(basis.columns(self.x), self.y[:, None], self.counts, self.row_sd)
+
+    def spans(self) -> list[slice]:
+        return list(blocks(slice(0, len(self.x)), BLOCK_POINTS))
+
+    def summary(self, basis: Basis) -> RowSummary:
+        parts = parallel_map(lambda span: summarize(self.take(span).rows(basis)), self.spans())
+        return add_summaries(parts)
+
+    def left_out_error(self, residuals: FloatArray, unit_variances: FloatArray) -> float:
+        """The weighted mean squared leave-one-out error, from the fit to all the points."""
+        weights = self.weights
+        return _left_out(weights * residuals**2, weights * unit_variances) / weights.sum()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PooledPoints(Points):
+    """Stand-ins, each for some nearby points, that give the same regression as those points."""
+
+    members: FloatArray  # how many points each stands for
+    scatter: FloatArray  # their weighted squares about any smooth curve through the stand-ins
+    log_row_sd: float
+
+    def summary(self, basis: Basis) -> RowSummary:
+        summary = super().summary(basis)
+        scatter = np.append(np.zeros(summary.n_columns), np.sqrt(self.scatter.sum()))
+        return replace(
+            summary,
+            factor=triangle(np.vstack([summary.factor, scatter])),
+            n_rows=round(self.members.sum()),
+            log_row_sd=self.log_row_sd,
+        )
+
+    def left_out_error(self, residuals: FloatArray, unit_variances: FloatArray) -> float:
+        weights = self.weights
+        squares = weights * residuals**2 + self.scatter
+        return _left_out(squares, weights / self.members * unit_variances) / weights.sum()
+
+
+def _left_out(squares: FloatArray, leverages: FloatArray) -> float:
+    """NaN if the fit passes through some point, of which the others then say nothing."""
+    return float(np.sum(squares / (1 - leverages) ** 2)) if leverages.max() < 1 - 1e-10 else np.nan
+
+
+def check_points(
+    x: Any, y: ArrayLike, sample_weight: ArrayLike | None, row_sd: ArrayLike | None
+) -> Points:
+    """A copy of the user's points, without those of zero weight."""
+    xs, ys = _one_column(as_coordinates(x, "x"), "x"), _one_column(as_finite(y, "y"), "y")
+    if len(xs) != len(ys):
+        raise InputError(f"x has {len(xs):,} values but y has {len(ys):,}. Give one y for each x.")
+
+    def per_point(values: FloatArray, name: str) -> FloatArray:
+        if values.shape not in ((), xs.shape):
+            raise InputError(
+                f"x has {len(xs):,} values but {name} has shape {values.shape}. Give one for each."
+            )
+        return np.full(len(xs), values)
+
+    counts = sd = None
+    if sample_weight is not None:
+        counts = per_point(as_nonnegative(sample_weight, "sample_weight"), "sample_weight")
+    if row_sd is not None:
+        sd = per_point(as_positive(row_sd, "row_sd"), "row_sd")
+    points = Points(xs.copy(), ys.copy(), counts, sd)
+    if counts is not None and not counts.all():
+        points = points.take(np.flatnonzero(counts))
+    if not len(points.x):
+        raise InputError(
+            "There are no points" + " with any sample_weight" * len(xs[:1]) + " to fit."
+        )
+    return points
+
+
+def _one_column(values: FloatArray, name: str) -> FloatArray:
+    if values.ndim == 1 or values.shape[1:] == (1,):
+        return values.ravel()
+    raise InputError(
+        f"{name} has shape {values.shape}, but a curve needs one value for each point. For several "
+        "predictors use priorfit.fit with a formula such as 'y ~ spline(a) + spline(b)'."
+    )
