@@ -1,0 +1,81 @@
+"""Chains on threads, each with a random stream of its own."""
+
+import threading
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from priorfit._base.threads import parallel_map
+from priorfit._base.types import FloatArray
+from priorfit.regression.sampling.moves.state import (
+    Prior,
+    Schedule,
+    State,
+    new_collapsed,
+    new_scratch,
+)
+from priorfit.regression.sampling.moves.step import run_steps
+from priorfit.regression.sampling.problem import Problem
+
+# Compiled code cannot be interrupted, so it returns about this often.
+CALL_SECONDS = 0.05
+
+
+class Chains:
+    """The draws depend on the seed alone: not on the threads, nor on how steps fall into calls."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        prior: Prior,
+        generators: list[np.random.Generator],
+        report: Callable[[float], None],
+    ) -> None:
+        self.problem, self.prior, self.generators, self.report = problem, prior, generators, report
+        self.states = [self._dispersed_start(rng) for rng in generators]
+        self.steps_taken = 0  # by each chain
+        self._call_steps = max(1, 2_000_000 // (problem.design.columns.size + 1000))
+
+    def _dispersed_start(self, rng: np.random.Generator) -> State:
+        design, prior = self.problem.design, self.prior
+        size, scale = len(design.squares), prior.scale
+        if prior.learned:
+            if not prior.horseshoe and design.squares.any():
+                scale = np.sqrt(design.dof / design.squares.sum())  # as much signal as noise
+            scale *= np.exp(rng.uniform(-1.5, 1.5))
+        return State(
+            coef=np.zeros(size),
+            variances=scale**2 * rng.exponential(2.0, size),
+            residual=design.response.copy(),
+            scalars=np.array([1 / np.sqrt(design.dof), scale, 0.5]),
+            order=rng.permutation(size),
+        )
+
+    def draw(self, count: int, thin: int, schedule: Schedule, tuning: bool = False) -> FloatArray:
+        """The next ``count`` draws of each chain, ``thin`` steps apart: chain x draw x quantity."""
+        problem, stop = self.problem, threading.Event()
+        table = np.empty((len(self.states), count, problem.divisors.size + 3))
+
+        def run_chain(chain: int) -> None:
+            design, rng, done = problem.design, self.generators[chain], 0
+            raw = np.empty((count, len(design.squares) + 2))
+            group = new_collapsed(3 * schedule.collapse_size)
+            parts = design, self.prior, schedule, self.states[chain], new_scratch(design), group
+            while done < count * thin:
+                if stop.is_set():
+                    return
+                start, steps = time.perf_counter(), min(self._call_steps, count * thin - done)
+                run_steps(*parts, rng, (done, done + steps), thin, tuning, raw)
+                fitting = CALL_SECONDS * steps / (time.perf_counter() - start)
+                self._call_steps = max(1, int(min(fitting, 4 * self._call_steps)))
+                self.report(steps)
+                done += steps
+            problem.restore(raw, table[chain], rng)
+
+        try:
+            parallel_map(run_chain, range(len(self.states)))
+        finally:
+            stop.set()  # after Ctrl-C, this ends the chains still running
+        self.steps_taken += count * thin
+        return table

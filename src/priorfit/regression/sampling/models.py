@@ -1,0 +1,163 @@
+"""The Bayesian lasso and the horseshoe, as models of a row summary."""
+
+import warnings
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from priorfit._base.checks import check_flag, check_integer, check_number
+from priorfit._base.errors import ConvergenceWarning, InputError
+from priorfit._base.progress import track
+from priorfit._base.threads import serial_blas, thread_count
+from priorfit._base.types import FloatArray
+from priorfit.regression.model import Columns, Model
+from priorfit.regression.row_summary import RowSummary, add_summaries
+from priorfit.regression.sampling.chains import Chains
+from priorfit.regression.sampling.description import convergence_problem
+from priorfit.regression.sampling.fit import SampledFit
+from priorfit.regression.sampling.moves.state import Prior
+from priorfit.regression.sampling.problem import Problem, is_wide, make_problem
+from priorfit.regression.sampling.running import (
+    COPIES_HELD,
+    check_memory,
+    run_chains,
+    usual_draws,
+)
+
+MOST_CHAINS = 1000
+# A learned rate's square has an exponential prior with this mean.
+MEAN_SQUARED_RATE = 1000.0
+# A fixed rate within this factor of 1 keeps the prior variances well inside float64.
+RATE_RANGE = 1e50
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SampledModel(Model):
+    """The options that both priors take. The estimators describe them."""
+
+    standardize: bool = True
+    penalty_factor: ArrayLike | None = None
+    draws: int | None = None
+    chains: int = 4
+    max_sweeps: int = 500_000
+    random_state: int | None = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_flag(self.standardize, "standardize")
+        check_integer(self.chains, "chains", least=1, most=MOST_CHAINS)
+        check_integer(self.max_sweeps, "max_sweeps", least=1)
+        if self.draws is not None:
+            check_integer(self.draws, "draws", least=4)
+        if self.random_state is not None:
+            check_integer(self.random_state, "random_state", least=0)
+
+    @abstractmethod
+    def prior(self, summary: RowSummary, n_informed: int) -> Prior:
+        """The prior, given the number of penalised columns of which the data say something."""
+
+    def fit_summaries(self, summaries: Sequence[RowSummary], columns: Columns) -> list[SampledFit]:
+        factors = columns.penalty_factors(self.penalty_factor)
+        options = {"fit_intercept": self.fit_intercept, "standardize": self.standardize}
+        with serial_blas():  # BLAS rounds differently on threads, and chains amplify a last bit
+            summary = add_summaries(summaries)
+            self._check_memory(summary, factors)
+            fits = [
+                self._sample(
+                    make_problem(summary, columns, factors, at, **options), summary, columns
+                )
+                for at in range(summary.n_targets)
+            ]
+        for fit in fits:
+            if not fit.diagnostics.converged:
+                warnings.warn(convergence_problem(fit), ConvergenceWarning, stacklevel=4)
+        return fits
+
+    def _check_memory(self, summary: RowSummary, factors: FloatArray) -> None:
+        chains, width = int(self.chains), factors.size + 3
+        draws = int(self.draws or 2 * usual_draws(chains, factors.size))
+        side = summary.factor.shape[0] if is_wide(summary, factors) else width
+        kept = (COPIES_HELD + summary.n_targets - 1) * chains * draws * width
+        working = 4 * side * width + 3 * side**2 * min(chains, thread_count())
+        advice = "Use fewer columns, or the lasso."
+        if kept > working:
+            advice = (
+                f"That is for {draws:,} draws of {factors.size:,} coefficients from each of "
+                f"{chains:,} chains. Ask for fewer with draws= or chains=."
+            )
+        check_memory(kept + working, advice)
+
+    def _sample(self, problem: Problem, summary: RowSummary, columns: Columns) -> SampledFit:
+        prior = self.prior(summary, int(np.count_nonzero(problem.design.squares)))
+        generators = np.random.default_rng(self.random_state).spawn(self.chains)
+        with track("Sampling, sweeps made") as report:
+            chains = Chains(problem, prior, generators, report)
+            table, diagnostics = run_chains(chains, self.draws, self.max_sweeps)
+        # These posteriors are the symmetric prior, whose tails can be too heavy to average.
+        coef = np.where(problem.uninformed, 0.0, table[:, :, :-3].mean(axis=(0, 1)))
+        return SampledFit(
+            coef=coef,
+            intercept=float(table[:, :, -1].mean() - problem.center @ coef),
+            names=columns.given_names,
+            noise_sd=float(table[:, :, -3].mean()),
+            model=self.name,
+            table=table,
+            center=problem.center,
+            has_intercept=bool(self.fit_intercept),
+            diagnostics=diagnostics,
+            sweeps=chains.steps_taken,
+            fixed_length=self.draws is not None,
+            n_rows=summary.n_rows,
+            count=summary.count,
+            uninformed=np.flatnonzero(problem.uninformed),
+            least_noise=problem.least_noise,
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BayesianLassoModel(SampledModel):
+    name: ClassVar[str] = "bayesian-lasso"
+    rate: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (
+            self.rate is not None
+            and not 1 / RATE_RANGE < check_number(self.rate, "rate") < RATE_RANGE
+        ):
+            raise InputError(
+                f"rate is {self.rate:g}, but must be from {1 / RATE_RANGE:g} to {RATE_RANGE:g}."
+            )
+
+    def prior(self, summary: RowSummary, n_informed: int) -> Prior:
+        if self.rate is not None:
+            return Prior(horseshoe=False, learned=False, scale=1 / float(self.rate))
+        # Measuring against a typical row's noise frees the answer from the units of row_sd.
+        scale = (summary.count / summary.weight / MEAN_SQUARED_RATE) ** 0.5
+        return Prior(horseshoe=False, learned=True, scale=scale)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class HorseshoeModel(SampledModel):
+    name: ClassVar[str] = "horseshoe"
+    expected_nonzero: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.expected_nonzero is not None:
+            check_number(self.expected_nonzero, "expected_nonzero")
+
+    def prior(self, summary: RowSummary, n_informed: int) -> Prior:
+        size = max(n_informed, 1)
+        expected = float(self.expected_nonzero or min(10, size / 2))
+        if expected >= size:
+            raise InputError(
+                f"expected_nonzero is {expected:g}, but must be less than the number of penalised "
+                f"columns that vary, which is {n_informed:,}."
+            )
+        odds = expected / (size - expected)
+        return Prior(horseshoe=True, learned=True, scale=odds / summary.weight**0.5)

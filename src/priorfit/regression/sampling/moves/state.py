@@ -1,0 +1,94 @@
+"""What the moves read and what they overwrite."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from priorfit._base.types import FloatArray, IntArray
+
+# Vectors are padded with zeros to a multiple of this, which spares the loops their remainders.
+LANES = 16
+# Wide data are scaled for BLAS this many columns at a time, so that the copy stays in cache.
+PANEL = 256
+
+
+class Design(NamedTuple):
+    """A regression with no intercept and no free column, scaled so that one prior fits all."""
+
+    columns: FloatArray  # one to a row, padded
+    response: FloatArray  # padded
+    squares: FloatArray  # of each column
+    gram: FloatArray  # of [X, y] for tall data, whose columns form a triangle; empty if wide
+    n_rows: int  # before padding
+    dof: float
+    floor: float  # added to every residual sum of squares, so that an exact fit stays proper
+
+
+class Prior(NamedTuple):
+    horseshoe: bool  # otherwise Laplace
+    learned: bool  # whether the global scale is sampled
+    scale: float  # the global scale if fixed, and otherwise the scale of its prior
+
+
+class Schedule(NamedTuple):
+    """How often the dearer moves join the sweep that every step makes. A period of 0 is never."""
+
+    block_period: int
+    scale_proposals: int  # in each block draw
+    collapse_period: int
+    collapse_size: int  # the number of coefficients that the prior expects to be integrated out
+
+
+class State(NamedTuple):
+    coef: FloatArray
+    variances: FloatArray
+    residual: FloatArray
+    scalars: FloatArray  # the noise's sd, the global scale, and the stride of proposals for it
+    order: IntArray  # in which a collapsed sweep visits the columns
+
+
+class Scratch(NamedTuple):
+    factors: FloatArray  # the current Cholesky factor and a proposed one
+    crossed: FloatArray  # X D X', for wide data
+    panel: FloatArray
+    vector: FloatArray
+    small: NDArray[np.bool_]
+    sizes: NDArray[np.int32]  # Fortran takes its integers by address
+
+
+class Collapsed(NamedTuple):
+    """The Gaussian posterior of the members, the coefficients that are integrated out."""
+
+    count: IntArray  # one number
+    members: IntArray
+    root: FloatArray  # root.T @ root is their covariance, over the noise's variance
+    mean: FloatArray
+    spread: FloatArray  # the diagonal of that covariance
+    products: FloatArray  # of the visited column with each member
+    slopes: FloatArray  # of the visited column, regressed on the members
+
+
+def padded(size: int) -> int:
+    return -(-size // LANES) * LANES
+
+
+def new_scratch(design: Design) -> Scratch:
+    n_columns, length = design.columns.shape
+    wide_side = 0 if design.gram.size else design.n_rows
+    return Scratch(
+        factors=np.zeros((2, design.n_rows, design.n_rows)),
+        crossed=np.zeros((wide_side, wide_side)),
+        panel=np.zeros((PANEL, wide_side)),
+        vector=np.zeros(length),
+        small=np.zeros(n_columns, np.bool_),
+        sizes=np.zeros(3, np.int32),
+    )
+
+
+def new_collapsed(capacity: int) -> Collapsed:
+    size = padded(capacity)
+    vectors = np.zeros((4, size))
+    return Collapsed(
+        np.zeros(1, np.intp), np.zeros(size, np.intp), np.zeros((size, size)), *vectors
+    )

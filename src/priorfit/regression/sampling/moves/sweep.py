@@ -1,0 +1,40 @@
+"""Each variance and its coefficient in turn, given all the others."""
+
+import numpy as np
+from numpy.random import Generator
+
+from priorfit.regression.sampling.moves.algebra import dot_column, set_coefficient
+from priorfit.regression.sampling.moves.compiling import compiled
+from priorfit.regression.sampling.moves.priors import (
+    draw_horseshoe_variance,
+    draw_laplace_scale,
+    draw_laplace_variance,
+)
+from priorfit.regression.sampling.moves.state import Design, Prior, State
+
+
+@compiled(forceinline=True)
+def draw_coefficient(
+    variance: float, information: float, pull: float, noise: float, rng: Generator
+) -> float:
+    """``pull`` is the column's product with the residual that all other columns leave."""
+    spread = variance / (1 + variance * information)
+    return spread * pull + noise * np.sqrt(spread) * rng.standard_normal()
+
+
+@compiled()
+def sweep(design: Design, prior: Prior, state: State, rng: Generator) -> None:
+    noise, scale, _ = state.scalars
+    if prior.learned and not prior.horseshoe:
+        scale = state.scalars[1] = draw_laplace_scale(prior, state.coef, noise, scale, rng)
+    for column in range(len(state.coef)):
+        information, coef = design.squares[column], state.coef[column]
+        pull = dot_column(design, column, state.residual) + information * coef
+        if prior.horseshoe:
+            variance = state.variances[column]
+            variance = draw_horseshoe_variance(variance, scale, information, pull / noise, rng)
+        else:
+            variance = draw_laplace_variance(abs(coef) / noise, scale, rng)
+        state.variances[column] = variance
+        coef = draw_coefficient(variance, information, pull, noise, rng)
+        set_coefficient(design, state, column, coef)
