@@ -1,13 +1,13 @@
 """The lasso as a scikit-learn estimator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
 from priorfit.estimators.base import LinearEstimator
 from priorfit.regression.lasso import CrossValidation, LassoModel
-from priorfit.regression.model import Columns
+from priorfit.regression.model import Columns, LinearFit
 from priorfit.regression.rows import check_rows
 
 
@@ -102,16 +102,18 @@ class Lasso(LinearEstimator):
         ``sample_weight`` counts how many observations each row stands for, and ``row_sd`` divides
         a row's weight by its square. Rows with one label in ``groups`` stay in one fold.
         """
-        rows = check_rows(X, y, sample_weight, row_sd)
+        rows = check_rows(X, y, sample_weight, row_sd, keep_csc=True)
         fits = self._model().fit_rows(rows, Columns(rows.X.shape[1], rows.names), groups)
-        self._adopt(fits, X, y)
+        return self._adopt(fits, X, y)
+
+    def _store(self, fits: Sequence[LinearFit]) -> None:
+        super()._store(fits)
         self.alpha_ = self._gather(lambda fit: fit.alpha)
         self.gap_ = self._gather(lambda fit: fit.gap)
         self.path_ = self._each(lambda fit: fit.path)
         self.cv_mse_ = self._of_folds(lambda cv: cv.mse)
         self.cv_se_ = self._of_folds(lambda cv: cv.se)
         self.selection_frequency_ = self._of_folds(lambda cv: cv.selection_frequency)
-        return self
 
     def _of_folds(self, value_of: Callable[[CrossValidation], Any]) -> Any:
         return self._each(lambda fit: value_of(fit.cv)) if self._fits[0].cv else None

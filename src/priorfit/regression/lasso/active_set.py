@@ -4,8 +4,6 @@ It minimises ``w'Gw / 2 - c'w + alpha (l1·|w| + l2·w² / 2)``. Once the non-ze
 their signs are known that is a linear system, so the solver keeps a Cholesky factor of those
 columns and corrects its guess: it drops columns whose sign comes out wrong, and appends those
 whose gradient outweighs their penalty. Correlation does not slow it, and zeros are exact.
-
-Loops over unsigned indices are the hot ones: Numba vectorises them, as no index can wrap around.
 """
 
 from typing import NamedTuple
@@ -13,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uintp
 
-from priorfit._base.kernels import kernel
 from priorfit._base.types import EPSILON, FloatArray, IntArray
+from priorfit.regression.lasso.compiling import entry, inner
 from priorfit.regression.lasso.optimality import ROUNDING, Penalty
 
 # Columns appended in one pass over the factor.
@@ -23,14 +21,6 @@ BLOCK = 24
 WEAK_PIVOT = 1e-9
 # The first rounds at an alpha drop every wrong sign at once: quick, but not sure to descend.
 BOLD_ROUNDS = 3
-
-# Nothing here allocates, and counting references would double the time of a small problem.
-_inner = kernel(
-    fastmath={"contract", "reassoc", "nsz"},
-    _nrt=False,
-    no_cpython_wrapper=True,
-    no_cfunc_wrapper=True,
-)
 
 
 class _Problem(NamedTuple):
@@ -80,7 +70,7 @@ def solve_on_gram(
     return path
 
 
-@kernel(_nrt=False, no_cfunc_wrapper=True)
+@entry
 def _follow_path(problem: _Problem, state: _State, alphas: FloatArray, path: FloatArray) -> None:
     """Fill ``path``, starting from ``state.coef``."""
     size, count, ridged = state.coef.size, np.intp(0), False
@@ -101,7 +91,7 @@ def _follow_path(problem: _Problem, state: _State, alphas: FloatArray, path: Flo
             path[step, j] = state.coef[j]
 
 
-@_inner
+@inner
 def _solve(problem: _Problem, state: _State, count: int, alpha: float) -> int:
     """Reach the optimum at one alpha, and return the number of active columns.
 
@@ -135,7 +125,7 @@ def _solve(problem: _Problem, state: _State, count: int, alpha: float) -> int:
     return count
 
 
-@_inner
+@inner
 def _factor_afresh(problem: _Problem, state: _State, alpha: float) -> int:
     """Factor the non-zero columns. The smallest, likeliest to leave, go last, where that is cheap."""
     waiting = np.intp(0)
@@ -150,7 +140,7 @@ def _factor_afresh(problem: _Problem, state: _State, alpha: float) -> int:
     return count
 
 
-@_inner
+@inner
 def _shortlist(problem: _Problem, state: _State, alpha: float, margin: float, most: int) -> int:
     """Line up the inactive columns whose pull most exceeds their penalty."""
     waiting = np.intp(0)
@@ -164,7 +154,7 @@ def _shortlist(problem: _Problem, state: _State, alpha: float, margin: float, mo
     return waiting
 
 
-@_inner
+@inner
 def _enqueue(state: _State, waiting: int, most: int, column: int) -> int:
     """Insert a column by the size of its pull into a queue of at most ``most``."""
     place, strength = waiting, abs(state.pull[column])
@@ -177,7 +167,7 @@ def _enqueue(state: _State, waiting: int, most: int, column: int) -> int:
     return waiting + (waiting < most)
 
 
-@_inner
+@inner
 def _append(
     problem: _Problem, state: _State, count: int, waiting: int, alpha: float, insist: bool
 ) -> tuple[int, bool]:
@@ -229,7 +219,7 @@ def _append(
     return count, False
 
 
-@_inner
+@inner
 def _advance(problem: _Problem, state: _State, count: int, alpha: float, bold: bool) -> int:
     """Move toward the optimum for the present signs, and drop the columns that block the way."""
     goal, blocked_at = state.scratch[0], state.scratch[1]
@@ -255,7 +245,7 @@ def _advance(problem: _Problem, state: _State, count: int, alpha: float, bold: b
     return count
 
 
-@_inner
+@inner
 def _remove(state: _State, place: int, count: int) -> None:
     """Delete a column of the factor, leaving ``count``, and rotate it back into a triangle."""
     upper, carried, one = state.upper, state.scratch[2], uintp(1)
@@ -278,7 +268,7 @@ def _remove(state: _State, place: int, count: int) -> None:
             state.forward[side, i + 1] = cosine * below - sine * above
 
 
-@_inner
+@inner
 def _update_gradient(problem: _Problem, state: _State, count: int, alpha: float) -> None:
     """Compute ``c - Gw`` from the Gram rows of the active or the inactive, whichever are fewer."""
     gram, coef, gradient, size = problem.gram, state.coef, state.gradient, state.coef.size
@@ -313,7 +303,7 @@ def _update_gradient(problem: _Problem, state: _State, count: int, alpha: float)
         state.pull[j] = gradient[j]
 
 
-@_inner
+@inner
 def _solve_forward(upper: FloatArray, count: int, sides: FloatArray, width: int) -> None:
     """Overwrite the first ``width`` rows of ``sides`` with their solutions of ``R'x = side``."""
     whole = count - count % 4
@@ -336,7 +326,7 @@ def _solve_forward(upper: FloatArray, count: int, sides: FloatArray, width: int)
             sides[slot, p] /= upper[p, p]
 
 
-@_inner
+@inner
 def _solve_backward(upper: FloatArray, count: int, side: FloatArray) -> None:
     """Overwrite ``side`` with the solution of ``Rx = side``."""
     whole = count - count % 4

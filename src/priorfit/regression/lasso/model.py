@@ -169,7 +169,7 @@ def lasso_path(
         raise InputError(
             f"alphas has shape {grid.shape}, but must list 1 to {MOST_ALPHAS:,} numbers."
         )
-    rows = check_rows(X, y, sample_weight, row_sd)
+    rows = check_rows(X, y, sample_weight, row_sd, keep_csc=True)
     if rows.y.shape[1] > 1:
         raise InputError(
             f"y has {rows.y.shape[1]:,} columns, but a path is for one target at a time."

@@ -1,12 +1,32 @@
 """The choice of a route by the shape of the job. Importing this module imports Numba."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from scipy import sparse
+
+from priorfit.regression.lasso.model import MOST_PRODUCTS
 from priorfit.regression.lasso.problem import Data, Settings
 from priorfit.regression.lasso.splits import Split
 from priorfit.regression.lasso.tall import TallData
+from priorfit.regression.lasso.wide import WideData
 from priorfit.regression.rows import Rows
 
 
 def prepare(settings: Settings, rows: Rows, splits: Sequence[Split], n_alphas: int) -> Data:
-    return TallData.from_rows(settings, rows, splits)
+    if _gram_pays(rows, len(splits), n_alphas * rows.y.shape[1]):
+        if sparse.issparse(rows.X):
+            rows = replace(rows, X=rows.X.tocsr())
+        return TallData.from_rows(settings, rows, splits)
+    return WideData(settings, rows, splits, n_alphas)
+
+
+def _gram_pays(rows: Rows, n_splits: int, n_solutions: int) -> bool:
+    n_rows, n_columns = rows.X.shape
+    if max(n_splits, 1) * (n_columns + rows.y.shape[1]) ** 2 > MOST_PRODUCTS:
+        return False
+    if n_columns <= 200:
+        return True
+    if sparse.issparse(rows.X):
+        return n_solutions > 3 and n_columns <= n_rows and n_columns**2 < 10 * rows.X.nnz
+    return n_columns <= n_rows and n_columns < 200 + 100 * n_solutions

@@ -146,8 +146,7 @@ def _products(everything: RowBlocks, pieces: Sequence[IntArray]) -> FloatArray:
         return products
 
     def fill(piece: int) -> None:
-        row_blocks = RowBlocks(everything.rows, pieces[piece])
-        row_blocks.origin = everything.origin
+        row_blocks = RowBlocks(everything.rows, pieces[piece], everything.origin)
         products[piece] = cross_products(row_blocks)
 
     parallel_map(fill, range(len(pieces)))

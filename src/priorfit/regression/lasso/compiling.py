@@ -1,0 +1,17 @@
+"""How the lasso's loops are compiled.
+
+They allocate nothing, so they go without reference counts, which would double the time of a small
+problem. Their hot loops run over unsigned indices, which cannot wrap around and so vectorise.
+"""
+
+from functools import partial
+
+from priorfit._base.kernels import kernel
+
+# Sums may be reordered, but NaN and infinity keep their meaning: they reveal bad input.
+_bare = partial(kernel, fastmath={"contract", "reassoc", "nsz"}, _nrt=False, no_cfunc_wrapper=True)
+
+entry = _bare()
+# Leaving out the wrappers that Python would call halves the time to compile.
+inner = _bare(no_cpython_wrapper=True)
+inlined = _bare(no_cpython_wrapper=True, forceinline=True)
