@@ -1,0 +1,228 @@
+"""From a batch of rows to numbers. A batch is coded by its own levels, knowing of no other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from priorfit._base.types import BoolArray, FloatArray, IntArray, Matrix
+from priorfit.tables.arithmetic import evaluate
+from priorfit.tables.design import Design, Numbers
+from priorfit.tables.expressions import Expression
+from priorfit.tables.formula import Factor, Term, label
+
+Level = str | float | None  # None is the level of a missing value
+Cell = tuple[Level, ...]
+# The part of a term that marks the rows on which it has no value. It is never a coefficient:
+# it lets those rows take the term's mean once every row has been read.
+GAP = -1
+# Sparse storage is smaller and quicker below this share of non-zeros.
+SPARSE_SHARE = 1 / 12
+
+
+class Key(NamedTuple):
+    """Names a coded column alike in every batch."""
+
+    term: int
+    cell: Cell  # a level of each of the term's categorical factors
+    part: int  # which column of a basis; 0 without one
+
+
+class Block(NamedTuple):
+    """One term's columns: for each cell, each part times that cell's indicator."""
+
+    term: int
+    cells: Sequence[Cell]
+    codes: IntArray | None  # each row's cell, where the term has levels
+    parts: dict[int, FloatArray]  # none for plain indicators
+
+    @property
+    def keys(self) -> list[Key]:
+        return [Key(self.term, cell, part) for cell in self.cells for part in self.parts or [0]]
+
+    @property
+    def width(self) -> int:
+        return len(self.cells) * (len(self.parts) or 1)
+
+    def take(self, rows: IntArray) -> "Block":
+        codes = None if self.codes is None else self.codes[rows]
+        parts = {part: values[rows] for part, values in self.parts.items()}
+        return Block(self.term, self.cells, codes, parts)
+
+
+class Fault(NamedTuple):
+    """Rows that cannot be coded, and why."""
+
+    rows: BoolArray
+    reason: str
+    columns: Sequence[str]
+
+
+@dataclass
+class Coder:
+    """Codes one batch. Values that cannot be coded become zeros, and are listed in ``faults``."""
+
+    design: Design
+    batch: pl.DataFrame
+    faults: list[Fault] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.numbers = Numbers(self.batch)
+        self._gaps = {
+            column.name: column.is_null().to_numpy() for column in self.batch if column.has_nulls()
+        }
+        self._levels: dict[Factor, tuple[list[Level], IntArray]] = {}
+        self._parts: dict[Factor, list[FloatArray]] = {}
+
+    def blocks(self) -> list[Block]:
+        blocks = (self._block(index, term) for index, term in enumerate(self.design.terms))
+        return [block for block in blocks if block]
+
+    def gaps(self, columns: Sequence[str]) -> BoolArray | None:
+        """The rows that lack any of these columns, or None if no row does."""
+        gaps = [self._gaps[name] for name in columns if name in self._gaps]
+        return np.any(gaps, axis=0) if gaps else None
+
+    def values(self, expression: Expression) -> FloatArray:
+        """An expression's values, with NaN only where a column is missing."""
+        values = evaluate(expression, self.numbers)
+        return self._finite(values, expression.label, expression.columns)
+
+    def weights(self, name: str | None, *, allow_zero: bool) -> FloatArray | None:
+        """The column of weights or of known errors, if there is one."""
+        if name is None:
+            return None
+        values = self.values(Expression.column(name))
+        if allow_zero:
+            self._note(values < 0, "the weight is negative", [name])
+        else:
+            self._note(values <= 0, "the row's sd is not positive", [name])
+        return values
+
+    def _note(self, rows: BoolArray, reason: str, columns: Sequence[str]) -> None:
+        if rows.any():
+            self.faults.append(Fault(rows, reason, columns))
+
+    def _finite(self, values: FloatArray, name: str, columns: Sequence[str]) -> FloatArray:
+        finite, gaps = np.isfinite(values), self.gaps(columns)
+        if gaps is not None:
+            finite |= gaps
+            values = np.where(gaps, np.nan, values)
+        if finite.all():
+            return values
+        for rows, what in ((np.isinf(values), "infinite"), (np.isnan(values), "undefined")):
+            self._note(rows & ~finite, f"{name} is {what}", columns)
+        return np.where(finite, values, 0.0)
+
+    def _block(self, index: int, term: Term) -> Block | None:
+        if term[0].role == "missing":
+            gaps = self.gaps(term[0].expression.columns)
+            return None if gaps is None else Block(index, [()], None, {0: gaps.astype(float)})
+        cells, codes = self._cells([factor for factor in term if factor.role == "levels"])
+        numeric = [factor for factor in term if factor.role == "number"]
+        parts = self._products(numeric) if numeric else {}
+        return Block(index, cells, codes, parts) if parts or not numeric else None
+
+    def _products(self, factors: Sequence[Factor]) -> dict[int, FloatArray]:
+        products = self._factor_parts(factors[0])
+        columns = [name for factor in factors for name in factor.expression.columns]
+        for factor in factors[1:]:
+            with np.errstate(all="ignore"):
+                products = [old * new for old in products for new in self._factor_parts(factor)]
+        if len(factors) > 1 or factors[0].basis:
+            products = [self._finite(values, label(tuple(factors)), columns) for values in products]
+        if (gaps := self.gaps(columns)) is None:
+            return dict(enumerate(products))
+        filled = (np.where(gaps, 0.0, values) for values in products)
+        return {GAP: gaps.astype(float), **dict(enumerate(filled))}
+
+    def _factor_parts(self, factor: Factor) -> list[FloatArray]:
+        if factor not in self._parts:
+            values = self.values(factor.expression)
+            if factor.basis is None:
+                self._parts[factor] = [values]
+            else:
+                inside = np.where(np.isnan(values), factor.basis.ends[0], values)
+                with np.errstate(all="ignore"):
+                    self._parts[factor] = list(factor.basis.columns(inside).T)
+        return self._parts[factor]
+
+    def _cells(self, factors: Sequence[Factor]) -> tuple[list[Cell], IntArray | None]:
+        """The combinations of levels that occur, and each row's."""
+        cells: list[Cell] = [()]
+        codes = None
+        for factor in factors:
+            levels, own = self._factor_levels(factor)
+            if codes is None:
+                cells, codes = [(level,) for level in levels], own
+            else:
+                pairs, codes = renumber(codes * len(levels) + own)
+                places = (divmod(pair, len(levels)) for pair in pairs.tolist())
+                cells = [(*cells[cell], levels[level]) for cell, level in places]
+        return cells, codes
+
+    def _factor_levels(self, factor: Factor) -> tuple[list[Level], IntArray]:
+        if factor not in self._levels:
+            node = factor.expression
+            if node.kind == "column" and self.design.kinds[node.value] == "text":
+                self._levels[factor] = _text_levels(self.batch[node.value])
+            else:
+                self._levels[factor] = _number_levels(self.values(node))
+        return self._levels[factor]
+
+
+def renumber(codes: IntArray) -> tuple[IntArray, IntArray]:
+    """The distinct codes, and the position of each row's among them."""
+    if codes.max() > 8 * len(codes):
+        return np.unique(codes, return_inverse=True)
+    occurs = np.zeros(codes.max() + 1, dtype=bool)
+    occurs[codes] = True
+    return np.flatnonzero(occurs), codes if occurs.all() else (np.cumsum(occurs) - 1)[codes]
+
+
+def _text_levels(column: pl.Series) -> tuple[list[Level], IntArray]:
+    if not isinstance(column.dtype, pl.Enum):
+        # A sample usually holds every level, which saves hashing each text twice.
+        sampled = column.gather_every(1 + len(column) // 2_000).drop_nulls().unique()
+        coded = column.cast(pl.Enum(sampled.sort()), strict=False)
+        if coded.null_count() > column.null_count():
+            rest = column.filter(coded.is_null()).drop_nulls().unique()
+            coded = column.cast(pl.Enum(pl.concat([sampled, rest]).sort()))
+        column = coded
+    known = column.dtype.categories  # type: ignore[attr-defined]
+    present, codes = renumber(column.to_physical().cast(pl.Int64).fill_null(len(known)).to_numpy())
+    return known.extend_constant(None, 1).gather(present).to_list(), codes
+
+
+def _number_levels(values: FloatArray) -> tuple[list[Level], IntArray]:
+    distinct = np.unique(values + 0.0)  # -0.0 becomes 0.0, and NaN sorts last
+    levels = [None if value != value else value for value in distinct.tolist()]
+    return levels, np.searchsorted(distinct, values)
+
+
+def assemble(blocks: Sequence[Block], n_rows: int) -> Matrix:
+    """The blocks side by side, with columns in the order of their keys."""
+    entries: list[tuple[int | IntArray, float | FloatArray]] = []
+    width = 0
+    for block in blocks:
+        parts: list[float | FloatArray] = [*block.parts.values()] or [1.0]
+        first = width if block.codes is None else block.codes * len(parts) + width
+        entries += [(first + at, values) for at, values in enumerate(parts)]
+        width += block.width
+    if len(entries) < SPARSE_SHARE * width:
+        indices, data = np.empty((len(entries), n_rows), np.intp), np.empty((len(entries), n_rows))
+        for at, entry in enumerate(entries):
+            indices[at], data[at] = entry
+        starts = np.arange(n_rows + 1) * len(entries)
+        return sparse.csr_array((data.T.ravel(), indices.T.ravel(), starts), shape=(n_rows, width))
+    columns = (np.empty if len(entries) == width else np.zeros)((width, n_rows))
+    rows = np.arange(n_rows)
+    for place, values in entries:
+        if isinstance(place, int):
+            columns[place] = values
+        else:
+            columns.ravel()[place * n_rows + rows] = values
+    return columns.T

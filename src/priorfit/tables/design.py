@@ -1,0 +1,137 @@
+"""A formula tied to a table's columns: all that is settled before the rows are summarised."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from priorfit._base.errors import InputError
+from priorfit._base.types import BoolArray, FloatArray
+from priorfit.curves.axis import as_coordinates
+from priorfit.regression.row_summary import LARGEST_SIDE
+from priorfit.tables.arithmetic import check_arithmetic
+from priorfit.tables.expressions import Expression
+from priorfit.tables.formula import Factor, Term, label
+from priorfit.tables.source import Kind, Table
+
+TIMES = ("date", "datetime", "time")
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The response, the terms, and how each column that they use is read."""
+
+    response: Expression
+    terms: Sequence[Term]
+    kinds: Mapping[str, Kind]
+    missing: Literal["drop", "indicator"] = "drop"
+    sample_weight: str | None = None
+    row_sd: str | None = None
+
+    def __post_init__(self) -> None:
+        check_arithmetic(self.response)
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        return list(dict.fromkeys(factor for term in self.terms for factor in term))
+
+    @cached_property
+    def predictors(self) -> list[str]:
+        """The columns that a prediction needs."""
+        return _columns_of(self.factors)
+
+    @cached_property
+    def numeric_predictors(self) -> list[str]:
+        return _columns_of([factor for factor in self.factors if factor.role == "number"])
+
+    @cached_property
+    def essential(self) -> list[str]:
+        """The columns in which a missing value leaves the row out of the fit."""
+        weights = [name for name in (self.sample_weight, self.row_sd) if name is not None]
+        predictors = self.numeric_predictors if self.missing == "drop" else []
+        return list(dict.fromkeys([*self.response.columns, *predictors, *weights]))
+
+    @cached_property
+    def row_width(self) -> int:
+        """How many numbers code one row."""
+        sizes = [math.prod(factor.size for factor in term) for term in self.terms]
+        if sum(size for size in sizes if size > 1) > LARGEST_SIDE:
+            raise self.too_wide(dict(enumerate(sizes)), LARGEST_SIDE)
+        return 1 + sum(sizes)
+
+    def too_wide(self, widths: Mapping[int, int], limit: int) -> InputError:
+        """The refusal of a design whose terms, by position, have these numbers of columns."""
+        widest = [pair for pair in Counter(widths).most_common(4) if pair[1] > 1]
+        causes = ", ".join(f"{label(self.terms[term])} has {width:,}" for term, width in widest)
+        return InputError(
+            f"The formula gives at least {sum(widths.values()):,} coefficients, over the limit of "
+            f"{limit:,}: {causes or 'one for each column'}. Leave terms out, as in '. - name', or "
+            "group rare levels."
+        )
+
+    def with_flags(self) -> "Design":
+        """This design with a term for each numeric column's missing values, after its first use."""
+        terms: dict[Term, None] = {}
+        for term in self.terms:
+            terms[term] = None
+            for name in _columns_of([factor for factor in term if factor.role == "number"]):
+                terms[(Factor(Expression.column(name), "missing", f"{name}[missing]"),)] = None
+        return replace(self, terms=list(terms), missing="indicator")
+
+    def batches(self, table: Table, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
+        """The table's columns, each read as the kind that it had in the first fit."""
+        names = list(self.kinds if columns is None else columns)
+        kinds = {name: self.kinds.get(name, "text") for name in names}
+        text = {name for name, kind in kinds.items() if kind == "text"}
+        numbers = {name for name, kind in kinds.items() if kind in ("number", "boolean")}
+        times = [name for name, kind in kinds.items() if kind in TIMES]
+        for batch in table.batches(names, text=text, numbers=numbers):
+            for name in times:
+                _require_times(batch[name], kinds[name], table.name)
+            yield batch
+
+    def usable(self, batch: pl.DataFrame) -> BoolArray | None:
+        """Which rows a fit uses, or None where it uses them all."""
+        gaps = [batch[name].is_null() for name in self.essential if batch[name].has_nulls()]
+        return ~np.any([gap.to_numpy() for gap in gaps], axis=0) if gaps else None
+
+
+def _columns_of(factors: Sequence[Factor]) -> list[str]:
+    return list(dict.fromkeys(name for factor in factors for name in factor.expression.columns))
+
+
+def _require_times(column: pl.Series, kind: Kind, table_name: str) -> None:
+    expected = (pl.Time,) if kind == "time" else (pl.Date, pl.Datetime)
+    if column.dtype not in expected and column.null_count() < len(column):
+        raise InputError(
+            f"Column {column.name!r} held {kind}s in the fit, but in {table_name} it holds "
+            f"{column.drop_nulls()[0]!r}. Convert it to {kind}s."
+        )
+
+
+class Numbers(dict[str, FloatArray]):
+    """A batch's columns as float64, converted on first use. A missing value is NaN.
+
+    Dates count days from 1970, and times of day count hours.
+    """
+
+    def __init__(self, batch: pl.DataFrame) -> None:
+        self.batch = batch
+
+    def __missing__(self, name: str) -> FloatArray:
+        column = self.batch[name]
+        if column.dtype == pl.Time:
+            values = column.to_physical().cast(pl.Float64).to_numpy() / 3.6e12
+        elif column.dtype.is_temporal():
+            values = np.full(len(column), np.nan)
+            present = column.is_not_null().to_numpy()
+            values[present] = as_coordinates(column.drop_nulls().to_numpy(), name)
+        else:
+            values = (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
+        self[name] = values
+        return values

@@ -1,0 +1,189 @@
+"""Which of the tallied columns get a coefficient, in what order, and on what scale."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+
+from priorfit._base.types import FloatArray, Matrix
+from priorfit.regression.model import Columns
+from priorfit.regression.row_blocks import column_squares
+from priorfit.regression.row_summary import RowSummary
+from priorfit.tables.coding import GAP, Cell, Key
+from priorfit.tables.design import Design
+from priorfit.tables.formula import Factor, Term
+from priorfit.tables.naming import Namer
+from priorfit.tables.tally import Tally
+
+
+@dataclass(frozen=True, eq=False)
+class _SharedScaleColumns(Columns):
+    """The columns of ``x:group`` share x's scale. With its own, a rare level would not shrink."""
+
+    shared: FloatArray | None = None  # 1 where there is none
+
+    def scales(self, spread: FloatArray, *, standardize: bool) -> FloatArray:
+        own = super().scales(spread, standardize=standardize)
+        return own * self.shared if standardize and self.shared is not None else own
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The model's columns. They depend on the set of levels met, never on their order."""
+
+    design: Design
+    keys: Sequence[Key]
+    references: Sequence[Key]  # met, but with no coefficient: the others are measured from them
+    # By term and part: what stands in for a missing value, and the scale that levels share.
+    fills: Mapping[tuple[int, int], float]
+    scales: Mapping[tuple[int, int], float]
+
+    @classmethod
+    def of(cls, design: Design, tally: Tally, *, shrinks: bool, fit_intercept: bool) -> "Layout":
+        met = sorted((key for key in tally.keys if key.part != GAP), key=_sort_key)
+        cells: dict[int, dict[Cell, None]] = defaultdict(dict)
+        for key in met:
+            cells[key.term][key.cell] = None
+        choose = _differences if shrinks else _redundant_cells
+        dropped = set(choose(design.terms, cells, fit_intercept))
+        present = {place: moments for place, moments in tally.moments.items() if moments[0] > 0}
+        return cls(
+            design,
+            [key for key in met if key[:2] not in dropped],
+            [key for key in met if key[:2] in dropped],
+            {place: total / count for place, (count, total, _) in present.items()},
+            {
+                (term, part): (squares / count) ** 0.5
+                for (term, part), (count, _, squares) in present.items()
+                if squares > 0
+                and _has_levels(design.terms[term])
+                and _has_units(design.terms[term])
+            },
+        )
+
+    @cached_property
+    def namer(self) -> Namer:
+        return Namer(self.design, [*self.keys, *self.references])
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.namer.fitted_names(self.keys)
+
+    @cached_property
+    def columns(self) -> Columns:
+        unscaled = [_has_levels(term) or not _has_units(term) for term in self.design.terms]
+        return _SharedScaleColumns(
+            len(self.keys),
+            self.names,
+            np.array([unscaled[key.term] for key in self.keys], dtype=bool),
+            self.scales_of(self.keys),
+        )
+
+    def scales_of(self, keys: Sequence[Key]) -> FloatArray:
+        return np.array([self.scales.get((key.term, key.part), 1.0) for key in keys])
+
+    @cached_property
+    def positions(self) -> dict[Key, int]:
+        return {key: column for column, key in enumerate(self.keys)}
+
+    @cached_property
+    def columns_of_term(self) -> Mapping[int, list[int]]:
+        columns = defaultdict(list)
+        for column, key in enumerate(self.keys):
+            columns[key.term].append(column)
+        return columns
+
+    def is_difference(self, term: int) -> bool:
+        """Whether a term's coefficients are measured from a reference level."""
+        return term in self._terms_with_references
+
+    @cached_property
+    def _terms_with_references(self) -> set[int]:
+        return {key.term for key in self.references}
+
+    def unseen(self, keys: Sequence[Key]) -> list[Key]:
+        """Those of a new batch's columns that no row of the fit had."""
+        met = {*self.keys, *self.references}
+        return [key for key in keys if key not in met and key.part != GAP]
+
+    def transfer(self, keys: Sequence[Key], unseen: Sequence[Key] = ()) -> Matrix:
+        """The matrix from columns with these keys to the model's, followed by the ``unseen``."""
+        targets = self.positions | {key: len(self.keys) + at for at, key in enumerate(unseen)}
+        entries = [(row, targets[key], 1.0) for row, key in enumerate(keys) if key in targets]
+        gaps = {key[:2]: row for row, key in enumerate(keys) if key.part == GAP}
+        for row, key in enumerate(keys):
+            if key[:2] in gaps and key in targets:
+                fill = self.fills.get((key.term, key.part), 0.0)
+                entries.append((gaps[key[:2]], targets[key], fill))
+            if targets.get(key, -1) >= len(self.keys) and self._has_two_levels(key.term):
+                # A new level is no nearer to either of the two.
+                entries.append((row, self.columns_of_term[key.term][0], 0.5))
+        rows, columns, values = zip(*entries, strict=True) if entries else ((), (), ())
+        places = np.array(rows, dtype=np.intp), np.array(columns, dtype=np.intp)
+        return sparse.csr_array((np.array(values), places), shape=(len(keys), len(targets)))
+
+    def _has_two_levels(self, term: int) -> bool:
+        return self.is_difference(term) and len(self.columns_of_term[term]) == 1
+
+    def summaries(self, tally: Tally) -> list[RowSummary]:
+        """The tally's summaries in the model's columns."""
+        matrix = sparse.block_diag([self.transfer(tally.keys), sparse.eye_array(1)], "csr")
+        return [_transformed(summary, matrix) for summary in tally.summaries or ()]
+
+
+def _transformed(summary: RowSummary, matrix: Matrix) -> RowSummary:
+    factor = summary.factor @ matrix
+    # Filling a column with its only value leaves rounding, which must not pass for variation.
+    varies = column_squares(factor) > 1e-26 * (column_squares(summary.factor) @ matrix.power(2))
+    moved = replace(
+        summary,
+        factor=factor * varies,
+        origin=summary.origin @ matrix,
+        offset=summary.offset @ matrix,
+    )
+    return moved.select(np.arange(moved.n_columns))
+
+
+def _sort_key(key: Key) -> tuple[object, ...]:
+    """Levels sort by value, with the missing one last."""
+    return key.term, [(level is None, level) for level in key.cell], key.part
+
+
+def _has_levels(term: Term) -> bool:
+    return any(factor.role == "levels" for factor in term)
+
+
+def _has_units(term: Term) -> bool:
+    return any(factor.role == "number" and factor.basis is None for factor in term)
+
+
+def _differences(
+    terms: Sequence[Term], cells: Mapping[int, Mapping[Cell, None]], fit_intercept: bool
+) -> Iterator[tuple[int, Cell]]:
+    """Beside an intercept, two levels need one term, which shrinks alike whichever is first."""
+    for index, own in cells.items():
+        term = terms[index]
+        if fit_intercept and len(term) == 1 and _has_levels(term) and len(own) <= 2:
+            yield index, next(iter(own))
+
+
+def _redundant_cells(
+    terms: Sequence[Term], cells: Mapping[int, Mapping[Cell, None]], fit_intercept: bool
+) -> Iterator[tuple[int, Cell]]:
+    """A factor loses its first level where earlier terms already span the term without it."""
+    spanned: set[frozenset[Factor]] = {frozenset()} if fit_intercept else set()
+    for index, own in cells.items():
+        whole = frozenset(terms[index])
+        factors = [factor for factor in terms[index] if factor.role == "levels"]
+        reduced = [at for at, factor in enumerate(factors) if whole - {factor} in spanned]
+        for at in reduced:
+            first = min((cell[at] for cell in own), key=lambda level: (level is None, level))
+            yield from ((index, cell) for cell in own if cell[at] == first)
+        if factors and not reduced and whole.difference(factors) in spanned:
+            yield index, next(iter(own))
+        for size in range(len(factors) + 1):
+            spanned.update(whole.difference(gone) for gone in combinations(factors, size))

@@ -1,0 +1,140 @@
+"""Settling a design: what ``.`` stands for, and the range of each basis."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from priorfit._base.errors import InputError
+from priorfit._base.text import list_names
+from priorfit.curves import Fourier
+from priorfit.tables.arithmetic import evaluate
+from priorfit.tables.design import TIMES, Design, Numbers
+from priorfit.tables.formula import Factor, Formula, Term
+from priorfit.tables.source import Kind, Table
+
+# A fixed number, so that the decision does not depend on how the rows come in batches.
+SURVEYED_ROWS = 20_000
+
+
+def plan_design(
+    formula: Formula, table: Table, *, sample_weight: str | None, row_sd: str | None
+) -> tuple[Design, bool, list[str]]:
+    """The design, whether the formula keeps the intercept, and notes on what ``.`` left out."""
+    weights = [name for name in (sample_weight, row_sd) if name is not None]
+    named = [*formula.response.columns, *formula.predictors.columns, *weights]
+    table.require(named)
+    kinds = table.kinds()
+    has_levels = {name: kind in ("text", "boolean") for name, kind in kinds.items()}
+    taken = {*formula.spanned_columns, *weights}
+    dot = [name for name in table.columns if name not in taken]
+
+    terms, has_intercept = formula.expand(dot, has_levels)
+    explicit = _used(formula.expand([], has_levels)[0])
+    reached = [name for name in _used(terms) if name not in explicit]
+    unfit, notes = _survey(table, {name: kinds[name] for name in reached})
+    if unfit:
+        terms, _ = formula.expand([name for name in dot if name not in unfit], has_levels)
+    if not (terms or has_intercept):
+        raise InputError(" ".join(["The formula leaves neither a term nor an intercept.", *notes]))
+    if len(formula.response.columns) == 1 and formula.response.columns[0] in explicit:
+        raise InputError(f"{formula.response.columns[0]!r} is both the response and a predictor.")
+
+    read_as = read_kinds(kinds, terms, [*formula.response.columns, *weights])
+    design = Design(formula.response, terms, read_as, "drop", sample_weight, row_sd)
+    return design, has_intercept, notes
+
+
+def read_kinds(
+    kinds: Mapping[str, Kind], terms: Sequence[Term], numeric: Sequence[str]
+) -> dict[str, Kind]:
+    """How each column is read. Text that arithmetic needs must be numbers, or fail by its row."""
+    read_as = {name: kinds[name] for name in [*numeric, *_used(terms)]}
+    computed = [
+        (factor,)
+        for term in terms
+        for factor in term
+        if factor.role != "levels" or factor.expression.kind != "column"
+    ]
+    for name in [*numeric, *_used(computed)]:
+        if read_as[name] == "text":
+            read_as[name] = "number"
+    return read_as
+
+
+def _used(terms: Iterable[Term]) -> dict[str, None]:
+    return {name: None for term in terms for factor in term for name in factor.expression.columns}
+
+
+def _survey(table: Table, kinds: Mapping[str, Kind]) -> tuple[set[str], list[str]]:
+    """The columns that ``.`` should not stand for, and the sentences that say so."""
+    times = [name for name, kind in kinds.items() if kind in TIMES]
+    head = _head(table, [name for name, kind in kinds.items() if kind not in TIMES])
+    labels = [column.name for column in head if kinds[column.name] == "text" and _is_label(column)]
+    empty = [column.name for column in head if column.null_count() == head.height > 0]
+    if empty and head.height == SURVEYED_ROWS:
+        for batch in table.batches(empty):
+            if not (empty := [name for name in empty if batch[name].null_count() == batch.height]):
+                break
+    reasons = {
+        "for having a different text in nearly every row: {}. Name one to give it levels.": labels,
+        "for holding dates or times: {}. Name one to fit a trend in it.": times,
+        "for being empty: {}.": empty,
+    }
+    notes = [
+        "Not used as predictors, " + reason.format(list_names(names))
+        for reason, names in reasons.items()
+        if names
+    ]
+    return {*labels, *times, *empty}, notes
+
+
+def _head(table: Table, columns: list[str]) -> pl.DataFrame:
+    pieces, height = [], 0
+    for batch in table.batches(columns) if columns else ():
+        pieces.append(batch.head(SURVEYED_ROWS - height).cast({pl.Enum: pl.String}))
+        height += pieces[-1].height
+        if height == SURVEYED_ROWS:
+            break
+    return pl.concat(pieces, how="vertical_relaxed") if pieces else pl.DataFrame()
+
+
+def _is_label(column: pl.Series) -> bool:
+    """Whether text names its rows, as an address does, instead of grouping them."""
+    texts = column.drop_nulls()
+    distinct = texts.n_unique()
+    return 3 * distinct > 2 * len(texts) and (distinct > 10 or distinct == len(column) > 4)
+
+
+def fix_bases(design: Design, table: Table, *, fit_intercept: bool, standardize: bool) -> Design:
+    """Tie each basis to the range of its variable, in a pass over the rows if any needs one."""
+    bases = {factor: factor.basis for factor in design.factors if factor.basis}
+    if not bases:
+        return design
+    ranged = [factor for factor, basis in bases.items() if not isinstance(basis, Fourier)]
+    ends = _ranges(design, table, ranged) if ranged else {}
+    options = {"fit_intercept": fit_intercept, "standardize": standardize}
+    fixed = {
+        factor: replace(factor, basis=basis.fixed(*ends.get(factor, (0.0, 1.0)), **options))
+        for factor, basis in bases.items()
+    }
+    terms = [tuple(fixed.get(factor, factor) for factor in term) for term in design.terms]
+    return replace(design, terms=terms)
+
+
+def _ranges(
+    design: Design, table: Table, factors: Sequence[Factor]
+) -> dict[Factor, tuple[float, float]]:
+    """The least and greatest finite value of each factor, over the rows that the fit will use."""
+    ends: dict[Factor, tuple[float, float]] = {}
+    columns = {**dict.fromkeys(design.essential), **_used([tuple(factors)])}
+    for batch in design.batches(table, list(columns)):
+        usable = design.usable(batch)
+        numbers = Numbers(batch if usable is None else batch.filter(usable))
+        for factor in factors:
+            values = evaluate(factor.expression, numbers)
+            if (values := values[np.isfinite(values)]).size:
+                low, high = ends.get(factor, (np.inf, -np.inf))
+                ends[factor] = min(low, values.min()), max(high, values.max())
+    return ends

@@ -1,0 +1,187 @@
+"""Predictions for the rows of a table: one for each, in order, or the reason for having none."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from priorfit._base.checks import check_flag, check_level
+from priorfit._base.errors import InputError
+from priorfit._base.types import BoolArray, FloatArray, Matrix
+from priorfit.regression.model import UncertainFit
+from priorfit.tables.arithmetic import inverse
+from priorfit.tables.coding import Block, Coder, Key, assemble
+from priorfit.tables.passes import rechunk
+from priorfit.tables.source import Table
+from priorfit.workflow.estimation import penalty_factors
+
+if TYPE_CHECKING:
+    from priorfit.workflow.fitted import Fit
+
+CHUNK_CELLS = 2_000_000
+FIGURES = ("prediction", "low", "high")
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    fit: "Fit"
+    level: float = 0.95
+    noise: bool = True
+    original_scale: bool = False
+
+    def __post_init__(self) -> None:
+        check_level(self.level)
+        check_flag(self.noise, "noise")
+        response = self.fit.layout.design.response
+        if check_flag(self.original_scale, "original_scale") and not inverse(response):
+            raise InputError(f"{response.text} cannot be undone, so it has no original scale.")
+
+    def frames(self, table: Table) -> Iterator[pl.DataFrame]:
+        """The predictions, a batch at a time. A table without rows gives one empty frame."""
+        design = self.fit.layout.design
+        columns = design.predictors or table.columns[:1]  # something has to count the rows
+        if self.noise and design.row_sd in table.columns:
+            columns = list(dict.fromkeys([*columns, design.row_sd]))
+        table.require(columns)
+        rows = max(1_000, CHUNK_CELLS // design.row_width)
+        return at_least_one(map(self.frame, rechunk(design.batches(table, columns), rows)))
+
+    def frame(self, batch: pl.DataFrame) -> pl.DataFrame:
+        layout, estimate = self.fit.layout, self.fit.estimate
+        coder = Coder(layout.design, batch)
+        blocks, row_sd = coder.blocks(), self._row_sd(coder)
+        keys = [key for block in blocks for key in block.keys]
+        unseen = layout.unseen(keys)
+        coded = assemble(blocks, batch.height) @ layout.transfer(keys, unseen)
+        X, novel = (coded[:, : len(layout.keys)], coded[:, len(layout.keys) :])
+        added_variance = self._added_variance(novel, unseen)
+
+        failures = [*self._gaps(coder), *((rows, reason) for rows, reason, _ in coder.faults)]
+        failed = np.any([np.isinf(added_variance), *(rows for rows, _ in failures)], axis=0)
+        figures = np.full((3, batch.height), np.nan)
+        figures[0] = estimate.predict(X)
+        if isinstance(estimate, UncertainFit) and self.fit.has_intervals:
+            sd = np.where(failed, 1.0, np.sqrt(row_sd**2 + added_variance))
+            figures[1:] = estimate.predict_interval(X, self.level, sd)
+        figures[:, failed] = np.nan
+
+        unbounded = np.isinf(figures[1])
+        remarks = [*failures, (unbounded, "the fitted rows do not determine this combination")]
+        notes = [note_where(rows, reason) for rows, reason in remarks if rows.any()]
+        notes += self._unseen_notes(blocks, unseen)
+        return prediction_frame(self._rescaled(figures), notes)
+
+    def _row_sd(self, coder: Coder) -> FloatArray | float:
+        name = self.fit.layout.design.row_sd
+        if not self.noise or name not in coder.batch.columns:
+            return float(self.noise)
+        return np.asarray(coder.weights(name, allow_zero=False))
+
+    def _gaps(self, coder: Coder) -> Iterator[tuple[BoolArray, str]]:
+        design = self.fit.layout.design
+        needed = design.numeric_predictors if design.missing == "drop" else []
+        for name in [*needed, *([design.row_sd] if self.noise and design.row_sd else [])]:
+            if (rows := coder.gaps([name])) is not None:
+                yield rows, f"{name} is missing"
+
+    def _added_variance(self, novel: Matrix, unseen: Sequence[Key]) -> FloatArray:
+        """What the priors of unseen coefficients add to each row, over the noise's variance."""
+        if not unseen:
+            return np.zeros(novel.shape[0])
+        sds = np.array([self._prior_sd(self._term_factors.get(key.term, 1.0)) for key in unseen])
+        if getattr(self.fit.prior, "standardize", True):
+            sds /= self.fit.layout.scales_of(unseen)
+        squares, flat = novel * novel, np.isinf(sds)
+        return np.where(squares @ flat.astype(float), np.inf, squares @ np.where(flat, 0, sds**2))
+
+    @cached_property
+    def _term_factors(self) -> dict[int, float]:
+        """A new level is penalised as most of its term's levels are."""
+        factors = penalty_factors(self.fit.prior, self.fit.layout)
+        columns = self.fit.layout.columns_of_term
+        return {term: float(np.median(factors[own])) for term, own in columns.items() if own}
+
+    @cached_property
+    def _known_sds(self) -> dict[float, float]:
+        return {}
+
+    def _prior_sd(self, penalty_factor: float) -> float:
+        if not (self.fit.prior.shrinks and penalty_factor):
+            return np.inf
+        if not isinstance(self.fit.estimate, UncertainFit):
+            return 0.0
+        if penalty_factor not in self._known_sds:
+            self._known_sds[penalty_factor] = self.fit.estimate.unseen_sd(
+                self.level, penalty_factor
+            )
+        return self._known_sds[penalty_factor]
+
+    def _unseen_notes(self, blocks: Sequence[Block], unseen: Sequence[Key]) -> Iterator[pl.Series]:
+        """One note for each set of factors, so that ``g`` and ``x:g`` do not both speak."""
+        layout, said = self.fit.layout, set()
+        new_cells: dict[int, dict[object, Key]] = {}
+        for key in unseen:
+            new_cells.setdefault(key.term, {})[key.cell] = key
+        for block in (block for block in blocks if block.term in new_cells):
+            own, term = new_cells[block.term], layout.design.terms[block.term]
+            factors = frozenset(factor for factor in term if factor.role != "number")
+            if factors in said:
+                continue
+            said.add(factors)
+            ending = (
+                "is new"
+                if self.fit.prior.shrinks
+                else "is new, and a flat prior says nothing of it"
+            )
+            texts = [
+                f"{layout.namer.levels(own[cell])} {ending}" if cell in own else None
+                for cell in block.cells
+            ]
+            if block.codes is None:
+                yield note_where(block.parts[0] != 0, str(texts[0]))
+            else:
+                yield pl.Series(texts, dtype=pl.String).gather(block.codes)
+
+    def _rescaled(self, figures: FloatArray) -> FloatArray:
+        undo = inverse(self.fit.layout.design.response)
+        if not (self.original_scale and undo):
+            return figures
+        with np.errstate(all="ignore"):
+            figures = undo(figures)
+        figures[1:].sort(axis=0)  # a falling transform swaps the bounds
+        return figures
+
+
+def note_where(rows: BoolArray, text: str) -> pl.Series:
+    return pl.Series([None, text], dtype=pl.String).gather(rows.astype(np.uint32))
+
+
+def prediction_frame(figures: FloatArray, notes: Sequence[pl.Series] = ()) -> pl.DataFrame:
+    """The frame of ``FIGURES``, with NaN as null, and each row's notes joined."""
+    columns = zip(FIGURES, figures, strict=True)
+    frame = pl.DataFrame([pl.Series(name, values, nan_to_null=True) for name, values in columns])
+    if not notes:
+        return frame.with_columns(note=pl.lit(None, dtype=pl.String))
+    joined = pl.concat_str([pl.lit(note) for note in notes], separator="; ", ignore_nulls=True)
+    return frame.with_columns(note=joined.replace("", None))
+
+
+def at_least_one(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    frame = None
+    for frame in frames:
+        yield frame
+    if frame is None:
+        yield prediction_frame(np.empty((3, 0)))
+
+
+def like(data: Any, frame: pl.DataFrame) -> Any:
+    """``frame`` as the kind of frame that ``data`` is, with its index. Otherwise it stays polars."""
+    from narwhals import dependencies
+
+    if dependencies.is_pandas_dataframe(data):
+        columns = {column.name: column.to_numpy(writable=True) for column in frame}
+        return dependencies.get_pandas().DataFrame(columns, index=data.index, copy=False)
+    return frame.to_arrow() if dependencies.is_pyarrow_table(data) else frame
