@@ -3,7 +3,9 @@
 Every estimator runs through its public `fit` with its defaults. Columns are AR(1) with
 correlation 0.5, and the signal's sd is 3 times the noise's. `X.T @ X`, on both cores, is the least
 that an exact method can do. Ours return the whole posterior; of the peers only `BayesianRidge` and
-statsmodels give any uncertainty. Memory is the peak that `tracemalloc` sees.
+statsmodels give any uncertainty. On sparse X, scikit-learn stops at a tolerance of 1e-4 and we at
+1e-9, and for the largest sparse job ours defers the posterior until it is asked for. Memory is the
+peak that `tracemalloc` sees.
 """
 
 from collections.abc import Iterator
@@ -102,8 +104,8 @@ def other_inputs() -> Iterator[Row]:
         "500 x 10,000": regression_problem(500, 10_000),
     }
     for name, arguments in jobs.items():
-        ours = fit_time(pf.Ridge(1.0), *arguments, budget=0.25)
-        peer = fit_time(linear_model.Ridge(1.0), *arguments, budget=0.25)
+        ours = fit_time(pf.Ridge(1.0), *arguments, budget=0.6)
+        peer = fit_time(linear_model.Ridge(1.0), *arguments, budget=0.6)
         yield faster(f"`Ridge(alpha=1)`, {name}", ours, "scikit-learn", peer)
 
 
@@ -112,7 +114,7 @@ def prediction() -> Iterator[Row]:
     ours, design = pf.LeastSquares().fit(X, y), sm.add_constant(X)
     bayesian = linear_model.BayesianRidge().fit(X[:5000], y[:5000])
     classical = sm.OLS(y[:5000], design[:5000]).fit()
-    time = partial(best_time, budget=0.3)
+    time = partial(best_time, budget=0.6)
     yield faster(
         "`predict`, 200,000 x 60",
         time(lambda: ours.predict(X)),

@@ -16,7 +16,7 @@ def as_floats(values: ArrayLike, name: str) -> FloatArray:
     """``values`` as float64, without a copy where they already are. Masked entries become NaN."""
     try:
         if hasattr(values, "mask") and isinstance(values, np.ma.MaskedArray):
-            return values.astype(np.float64).filled(np.nan)
+            return np.ma.filled(values.astype(np.float64), np.nan)
         array = np.asarray(values)
         if array.dtype.kind == "c":
             raise TypeError("Complex data not supported")
