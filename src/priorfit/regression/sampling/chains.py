@@ -20,6 +20,8 @@ from priorfit.regression.sampling.problem import Problem
 
 # Compiled code cannot be interrupted, so it returns about this often.
 CALL_SECONDS = 0.05
+# The most coefficients integrated out at once. Rows of 512 would share the cache's lines.
+MOST_MEMBERS = 496
 
 
 class Chains:
@@ -48,7 +50,7 @@ class Chains:
             coef=np.zeros(size),
             variances=scale**2 * rng.exponential(2.0, size),
             residual=design.response.copy(),
-            scalars=np.array([1 / np.sqrt(design.dof), scale, 0.5]),
+            scalars=np.array([1 / np.sqrt(design.dof), scale, 0.5, 1 / np.sqrt(1 + size), 0.0]),
             order=rng.permutation(size),
         )
 
@@ -60,7 +62,7 @@ class Chains:
         def run_chain(chain: int) -> None:
             design, rng, done = problem.design, self.generators[chain], 0
             raw = np.empty((count, len(design.squares) + 2))
-            group = new_collapsed(3 * schedule.collapse_size)
+            group = new_collapsed(min(len(design.squares), MOST_MEMBERS))
             parts = design, self.prior, schedule, self.states[chain], new_scratch(design), group
             while done < count * thin:
                 if stop.is_set():

@@ -93,7 +93,7 @@ class SampledModel(Model):
 
     def _sample(self, problem: Problem, summary: RowSummary, columns: Columns) -> SampledFit:
         prior = self.prior(summary, int(np.count_nonzero(problem.design.squares)))
-        generators = np.random.default_rng(self.random_state).spawn(self.chains)
+        generators = np.random.Generator(np.random.SFC64(self.random_state)).spawn(self.chains)
         with track("Sampling, sweeps made") as report:
             chains = Chains(problem, prior, generators, report)
             table, diagnostics = run_chains(chains, self.draws, self.max_sweeps)

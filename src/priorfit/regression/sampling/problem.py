@@ -100,7 +100,7 @@ def make_problem(
         matrix, slopes, root = _project_out(matrix, free, columns)
     means = summary.mean * fit_intercept
     return Problem(
-        design=_wide(matrix, dof) if is_wide(summary, factors) else _tall(matrix, dof),
+        design=wide_design(matrix, dof) if is_wide(summary, factors) else tall_design(matrix, dof),
         unit=unit,
         divisors=divisors,
         penalised=penalised,
@@ -147,14 +147,14 @@ def _project_out(
     return rest, root @ shares, root
 
 
-def _tall(matrix: FloatArray, dof: float) -> Design:
+def tall_design(matrix: FloatArray, dof: float) -> Design:
     size = matrix.shape[1]
     upper = np.zeros((size, size))
     upper[: len(matrix)] = triangle(matrix)
     return _design(upper, upper.T @ upper, dof, TALL_RESOLUTION)
 
 
-def _wide(matrix: FloatArray, dof: float) -> Design:
+def wide_design(matrix: FloatArray, dof: float) -> Design:
     rows = matrix if len(matrix) else np.zeros((1, matrix.shape[1]))
     return _design(rows, np.empty((0, 0)), dof, WIDE_RESOLUTION)
 

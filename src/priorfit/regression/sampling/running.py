@@ -10,9 +10,8 @@ from priorfit._base.types import FloatArray, IntArray
 from priorfit.regression.sampling.chains import Chains
 from priorfit.regression.sampling.diagnostics import Diagnostics, diagnose
 from priorfit.regression.sampling.problem import intercepts
-from priorfit.regression.sampling.schedule import plan
+from priorfit.regression.sampling.schedule import warm_up
 
-WARM_UP_DRAWS = 100
 # After a failed check, the quantities that lagged most are checked first.
 WATCHED = 32
 # The table of draws, its copy when it grows, and the chains' own output.
@@ -37,9 +36,8 @@ def run_chains(
         table[:, :, -1] = level
         return diagnostics
 
-    schedule, thin = plan(chains.problem.design, chains.prior)
     usual = usual_draws(len(chains.states), chains.problem.divisors.size)
-    chains.draw(1, WARM_UP_DRAWS * thin, schedule, tuning=True)
+    schedule, thin = warm_up(chains)
     table = chains.draw(draws or usual, thin, schedule)
     diagnostics = check(table)
     while draws is None and not diagnostics.converged:

@@ -1,17 +1,75 @@
-"""How often to make each move. Costs are counted, not timed, so that a seed fixes the draws."""
+"""The warm-up, which also decides how often to make each move.
 
-from priorfit.regression.sampling.moves.state import Design, Prior, Schedule
+Costs are estimated from sizes, in rough nanoseconds, and never timed, so a seed fixes the draws.
+Only their ratios matter, and only to speed: every schedule samples the same posterior.
+"""
 
-COLLAPSE_SIZE = 16
+import math
+
+from priorfit.regression.sampling.chains import Chains
+from priorfit.regression.sampling.diagnostics import diagnose
+from priorfit.regression.sampling.moves.state import LAST_MEMBERS, Design, Prior, Schedule
+
+WARM_UP_DRAWS = 100
+COLLAPSE_PERIOD, COLLAPSE_SIZE = 6, 12
+# Where a block draw costs this many steps, a trial run finds whether it is worth them.
+DEAR_BLOCK = 8
+# About how many block draws one independent draw takes.
+BLOCKS_PER_DRAW = 3
 
 
-def plan(design: Design, prior: Prior) -> tuple[Schedule, int]:
-    """The schedule, and the steps between kept draws to begin with."""
-    size, length = len(design.squares), design.n_rows
-    if design.gram.size:
-        block_period, proposals = 1 + size // 50, 0
-    else:
-        block_period, proposals = 1 + length // 25, 3 * prior.learned
-    if not prior.horseshoe or size < 2:
-        return Schedule(block_period, proposals, 0, 0), block_period
-    return Schedule(block_period, proposals, 8, min(size, COLLAPSE_SIZE)), max(8, block_period)
+def warm_up(chains: Chains) -> tuple[Schedule, int]:
+    """Bring the chains to the posterior. Returns the schedule and the steps between kept draws."""
+    design, prior = chains.problem.design, chains.prior
+    schedule = _usual_schedule(design, prior)
+    price = _block_cost(design, schedule) / _step_cost(design, schedule)
+    thin = schedule.block_period
+    if prior.horseshoe:
+        thin = max(thin, min(2 + len(design.squares) // 25, 8))
+    if price > DEAR_BLOCK:
+        lean, spacing = schedule._replace(block_period=round(4 * price)), math.ceil(price / 16)
+        chains.draw(1, WARM_UP_DRAWS * spacing, lean, tuning=True)
+        trial = chains.draw(2 * WARM_UP_DRAWS, spacing, lean, tuning=True)[:, :, :-1]
+        steps_per_draw = trial[:, :, 0].size * spacing / diagnose(trial).ess_bulk.min()
+        if steps_per_draw < BLOCKS_PER_DRAW * price:
+            schedule, thin = lean, math.ceil(steps_per_draw / 4)
+    chains.draw(1, WARM_UP_DRAWS * thin, schedule, tuning=True)
+    if schedule.collapse_period:
+        members = max(state.scalars[LAST_MEMBERS] for state in chains.states)
+        period = round(_collapse_cost(design, members) / _step_cost(design, schedule))
+        schedule = schedule._replace(collapse_period=max(period, COLLAPSE_PERIOD))
+    return schedule, thin
+
+
+def _usual_schedule(design: Design, prior: Prior) -> Schedule:
+    size = len(design.squares)
+    # A proposal for wide data reuses X D X', but one for tall data costs a whole block draw.
+    proposals = 0 if design.gram.size else min(1 + size // (3 * design.n_rows), 3)
+    schedule = Schedule(
+        block_period=1,
+        block_proposals=proposals * prior.learned,
+        collapse_period=COLLAPSE_PERIOD if prior.horseshoe and size > 1 else 0,
+        collapse_size=min(size, COLLAPSE_SIZE),
+        flow_proposals=3 if prior.horseshoe else int(prior.learned),
+    )
+    # The lasso mixes by its block draws, and the horseshoe mostly by its sweeps.
+    block_share = 0.6 if prior.horseshoe else 3.0
+    price = _block_cost(design, schedule) / _step_cost(design, schedule)
+    return schedule._replace(block_period=max(1, round(price / block_share)))
+
+
+def _step_cost(design: Design, schedule: Schedule) -> float:
+    length = design.n_rows / 2 if design.gram.size else design.n_rows
+    each = 70 + 0.35 * length + schedule.flow_proposals * (10 + 0.2 * length)
+    return 300 + len(design.squares) * each
+
+
+def _block_cost(design: Design, schedule: Schedule) -> float:
+    side = design.n_rows
+    factoring = (1 + schedule.block_proposals) * (500 + 2.5 * side**2 + side**3 / 100)
+    return factoring + (0 if design.gram.size else len(design.squares) * (side + side**2 / 40))
+
+
+def _collapse_cost(design: Design, members: float) -> float:
+    products = 2 if design.gram.size else 0.25 * design.n_rows
+    return len(design.squares) * (150 + members * (products + 10 + 0.3 * members))

@@ -21,7 +21,16 @@ from priorfit.regression.sampling.moves.algebra import (
 )
 from priorfit.regression.sampling.moves.compiling import compiled
 from priorfit.regression.sampling.moves.priors import accept, log_scale_prior
-from priorfit.regression.sampling.moves.state import PANEL, Design, Prior, Scratch, State
+from priorfit.regression.sampling.moves.state import (
+    BLOCK_STRIDE,
+    NOISE,
+    PANEL,
+    SCALE,
+    Design,
+    Prior,
+    Scratch,
+    State,
+)
 
 # A squared pivot below this share of its diagonal entry has lost half of its digits.
 WEAK_PIVOT = 1e-8
@@ -41,7 +50,7 @@ def draw_block(
     rng: Generator,
 ) -> None:
     """Make Metropolis ``proposals`` for the scale with the rest integrated out; draw the rest."""
-    _, scale, stride = state.scalars
+    scale, stride = state.scalars[SCALE], state.scalars[BLOCK_STRIDE]
     if not design.gram.size:
         _cross_rows(design, state.variances, scratch)
     current, spare = scratch.factors[0], scratch.factors[1]
@@ -68,7 +77,8 @@ def draw_block(
     else:
         _draw_wide(design, current, noise, state, scratch.vector, rng)
     refresh_residual(design, state)
-    state.scalars[0], state.scalars[1], state.scalars[2] = noise, scale * growth, stride
+    state.scalars[NOISE], state.scalars[SCALE] = noise, scale * growth
+    state.scalars[BLOCK_STRIDE] = stride
 
 
 @compiled()

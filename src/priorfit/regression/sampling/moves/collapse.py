@@ -16,7 +16,14 @@ from priorfit.regression.sampling.moves.algebra import add_multiple, set_coeffic
 from priorfit.regression.sampling.moves.compiling import compiled
 from priorfit.regression.sampling.moves.members import admit, place_outside, project, release
 from priorfit.regression.sampling.moves.priors import accept, draw_horseshoe_variance
-from priorfit.regression.sampling.moves.state import Collapsed, Design, State
+from priorfit.regression.sampling.moves.state import (
+    LAST_MEMBERS,
+    NOISE,
+    SCALE,
+    Collapsed,
+    Design,
+    State,
+)
 from priorfit.regression.sampling.moves.sweep import draw_coefficient
 
 # The range of variance x squares that is worth integrating out, and that rounding allows.
@@ -29,7 +36,7 @@ RIVALRY = 0.2
 def collapsed_sweep(
     design: Design, state: State, group: Collapsed, size: int, rng: Generator
 ) -> None:
-    noise, scale, _ = state.scalars
+    noise, scale = state.scalars[NOISE], state.scalars[SCALE]
     variances, capacity, heaviest = state.variances, len(group.members), 0.0
     for squares in design.squares:
         heaviest = max(heaviest, squares)
@@ -38,6 +45,7 @@ def collapsed_sweep(
     high, count = MOST_LEVERAGE / heaviest, 0
     for variance in variances:
         count += low < variance < high
+    state.scalars[LAST_MEMBERS] = count
     if count > capacity:
         return  # to match, no visit below may overfill the group
     for column in range(len(variances)):
@@ -124,7 +132,7 @@ def _trade_gain(
     state: State, group: Collapsed, place: int, column: int, information: float, pull: float
 ) -> float:
     """The change in log evidence if this member and the outside column traded variances."""
-    noise, slope, precision = state.scalars[0], group.slopes[place], 1 / group.spread[place]
+    noise, slope, precision = state.scalars[NOISE], group.slopes[place], 1 / group.spread[place]
     inner, outer = state.variances[group.members[place]], state.variances[column]
     # The two columns' products with each other and with the residual, net of the other members.
     member_squares, crossed = max(precision - 1 / inner, 0.0), slope * precision
@@ -146,7 +154,9 @@ def _draw_members(design: Design, state: State, group: Collapsed, rng: Generator
     """Draw the members' coefficients, and leave the group empty."""
     count = group.count[0]
     for row in range(count):
-        add_multiple(group.mean, state.scalars[0] * rng.standard_normal(), group.root[row], count)
+        add_multiple(
+            group.mean, state.scalars[NOISE] * rng.standard_normal(), group.root[row], count
+        )
         group.root[row, :count] = 0.0
     for place in range(count):
         set_coefficient(design, state, group.members[place], group.mean[place])

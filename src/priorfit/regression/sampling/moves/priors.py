@@ -7,8 +7,8 @@ from priorfit._base.types import FloatArray
 from priorfit.regression.sampling.moves.compiling import compiled
 from priorfit.regression.sampling.moves.state import Prior
 
-# Below this squared z-score the data say so little that the prior is a good proposal.
-QUIET = 3.0
+# Below this squared z-score and typical leverage, the prior is a good proposal.
+QUIET_SCORE, QUIET_LEVERAGE = 3.0, 10.0
 
 
 @compiled()
@@ -80,10 +80,13 @@ def draw_horseshoe_variance(
     that matters, proposals come from the prior, from around the estimate and from between the
     two, so that one step can cross from noise to signal.
     """
-    if score**2 <= QUIET * information and scale**2 * information < 1:
+    if score**2 <= QUIET_SCORE * information and scale**2 * information < QUIET_LEVERAGE:
         proposed = scale**2 * _squared_cauchy(rng)
+        chance = rng.random()
+        if chance < 1 - (proposed * information + variance * score**2) / 2:
+            return proposed  # under a lower bound on the ratio, as for most columns of wide data
         ratio = _evidence_ratio(variance, proposed, information, score)
-        return proposed if rng.random() < ratio else variance
+        return proposed if chance < ratio else variance
     estimate = np.sqrt((1 + score**2 / information) / information)
     middle = np.sqrt(scale * estimate)
     for _ in range(2):

@@ -2,109 +2,129 @@
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from priorfit._base.types import FloatArray
 from priorfit.regression.sampling.moves.algebra import (
     add_column,
-    add_multiple,
     dot,
     set_multiple,
 )
 from priorfit.regression.sampling.moves.compiling import compiled
 from priorfit.regression.sampling.moves.priors import accept, log_scale_prior
-from priorfit.regression.sampling.moves.state import Design, Prior, Scratch, State
+from priorfit.regression.sampling.moves.state import (
+    FLOW_STRIDE,
+    NOISE,
+    SCALE,
+    Design,
+    Prior,
+    Scratch,
+    State,
+)
 
-MOST_SHRINKS = 60
+ACCEPTANCE_GOAL = 0.7
+LONGEST_STRIDE = 1.5
+# About the weight that lets the scale move furthest, when most coefficients are small.
+LEVERAGE_WEIGHT = 2.0
+# One logarithm serves this many columns, whose product cannot overflow at the longest stride.
+CHUNK = 64
 
 
 @compiled()
 def draw_noise(design: Design, prior: Prior, state: State, rng: Generator) -> None:
     """A learned scale moves against the noise, so that the coefficients' prior stays as it is."""
-    noise, scale, _ = state.scalars
+    noise, scale = state.scalars[NOISE], state.scalars[SCALE]
     size = len(state.coef)
     squares = design.floor + dot(state.residual, state.residual, len(state.residual))
     if not prior.learned:
         for column in range(size):
             squares += state.coef[column] ** 2 / state.variances[column]
-        state.scalars[0] = np.sqrt(squares / (2 * rng.standard_gamma((design.dof + size) / 2)))
+        state.scalars[NOISE] = np.sqrt(squares / (2 * rng.standard_gamma((design.dof + size) / 2)))
         return
     growth = noise / np.sqrt(squares / (2 * rng.standard_gamma(design.dof / 2)))
     if accept(log_scale_prior(prior, scale * growth) - log_scale_prior(prior, scale), rng):
         set_multiple(state.variances, growth**2, state.variances, size)
-        state.scalars[0], state.scalars[1] = noise / growth, scale * growth
+        state.scalars[NOISE], state.scalars[SCALE] = noise / growth, scale * growth
 
 
 @compiled()
-def rescale(design: Design, prior: Prior, state: State, scratch: Scratch, rng: Generator) -> None:
-    """Multiply the global scale and the small coefficients by one factor, drawn by slice sampling.
+def rescale(
+    design: Design,
+    prior: Prior,
+    state: State,
+    scratch: Scratch,
+    proposals: int,
+    tuning: bool,
+    rng: Generator,
+) -> None:
+    """Move the global scale, and each coefficient with it as far as the data leave it free.
 
     Holding every coefficient would pin the scale by their number, and moving them all would pin
-    it by the data. Each is called small with probability 1 / (1 + variance · squares), and the
-    target counts the chance of those calls.
+    it by the data. Proposals keep their direction until one is refused (Gustafson's guided walk).
     """
-    noise, scale, _ = state.scalars
-    small, fitted, length = scratch.small, scratch.vector, len(state.residual)
-    set_multiple(fitted, 1.0, design.response, length)
-    add_multiple(fitted, -1.0, state.residual, length)
-    n_large = 0
-    for column in range(len(small)):
-        small[column] = rng.random() * (1 + state.variances[column] * design.squares[column]) < 1
-        if not small[column]:
-            add_column(fitted, -state.coef[column], design, column)
-            n_large += 1
-    slope = dot(fitted, state.residual, length) / noise**2
-    curvature = dot(fitted, fitted, length) / noise**2
-
-    width = 8 / np.sqrt(1 + n_large)
-    low = -width * rng.random()
-    high, level, growth = low + width, 0.0, 1.0
-    for attempt in range(MOST_SHRINKS):
-        position = low + (high - low) * rng.random() if attempt else 0.0
-        tried = np.exp(position)
-        height = (tried - 1) * (slope - (tried - 1) * curvature / 2)
-        height -= (1 if prior.horseshoe else 2) * n_large * position
-        height += _log_prior(design.squares, prior, state.variances, small, scale, tried)
-        if not attempt:
-            level = height - rng.standard_exponential()
-        elif height > level:
-            growth = tried
-            break
-        elif position < 0:
-            low = position
+    noise, scale = state.scalars[NOISE], state.scalars[SCALE]
+    ratios, residual, length = scratch.ratios, scratch.vector, len(state.residual)
+    stride = state.scalars[FLOW_STRIDE]
+    direction = np.copysign(0.5 + rng.random(), rng.random() - 0.5)
+    squares = dot(state.residual, state.residual, length)
+    for _ in range(proposals):
+        growth = np.exp(direction * stride)
+        gain = _flow(design.squares, prior, state.variances, scale, growth, ratios)
+        gain += log_scale_prior(prior, scale * growth) - log_scale_prior(prior, scale)
+        set_multiple(residual, 1.0, state.residual, length)
+        for column in range(len(ratios)):
+            add_column(residual, (1 - ratios[column]) * state.coef[column], design, column)
+        new_squares = dot(residual, residual, length)
+        accepted = accept(gain + (squares - new_squares) / (2 * noise**2), rng)
+        if accepted:
+            scale, squares = scale * growth, new_squares
+            set_multiple(state.residual, 1.0, residual, length)
+            _multiply(state.coef, state.variances, ratios)
         else:
-            high = position
-
-    for column in range(len(small)):
-        factor = growth if small[column] else 1.0
-        state.coef[column] *= factor
-        state.variances[column] *= factor**2
-    add_multiple(state.residual, 1 - growth, fitted, length)
-    state.scalars[1] = scale * growth
+            direction = -direction
+        if tuning:
+            stride = min(stride * np.exp(0.1 * (accepted - ACCEPTANCE_GOAL)), LONGEST_STRIDE)
+    state.scalars[SCALE], state.scalars[FLOW_STRIDE] = scale, stride
 
 
 @compiled()
-def _log_prior(
+def _flow(
     squares: FloatArray,
     prior: Prior,
     variances: FloatArray,
-    small: NDArray[np.bool_],
     scale: float,
     growth: float,
+    ratios: FloatArray,
 ) -> float:
-    """The priors of the scale and of the large variances, and the chance of the small calls.
+    """Set the ratio of each new prior sd to the old. Returns the log prior ratio and Jacobian.
 
-    The large variances' normalising constants are left to the caller.
+    A leverage c, which is variance x squares, moves by 2 T m / (1 + m), where T = tanh(log growth)
+    and m lies midway between the old and the new c. So a small c grows as the scale's square, a
+    large one barely moves, and the inverse growth undoes the move exactly.
     """
-    grown, inverse = growth**2, 1 / (scale * growth) ** 2
-    total, product = log_scale_prior(prior, scale * growth), 1.0
-    for column in range(len(small)):
-        if small[column]:
-            product *= 1 + grown * variances[column] * squares[column]
-        elif prior.horseshoe:
-            product *= 1 + variances[column] * inverse
-        else:
-            total -= variances[column] * inverse / 2
-        if product > 1e100:  # one logarithm serves many columns
-            total, product = total - np.log(product), 1.0
-    return total - np.log(product)
+    shift, total = (growth**2 - 1) / (growth**2 + 1), 0.0
+    for start in range(0, len(ratios), CHUNK):
+        span, product = slice(start, start + CHUNK), 1.0
+        some_squares, some_variances, some_ratios = squares[span], variances[span], ratios[span]
+        for i in range(len(some_ratios)):
+            leverage = LEVERAGE_WEIGHT * some_variances[i] * some_squares[i]
+            middle = leverage + shift - 1
+            freedom = 2 / (middle + 2 + np.sqrt(middle**2 + 4 * leverage))  # 1 / (1 + m)
+            ratio = (1 + shift * freedom) / (1 - shift * freedom)
+            some_ratios[i] = np.sqrt(ratio)
+            product *= (1 + shift * freedom**2) / (1 - shift * freedom**2)
+            old = some_variances[i] / scale**2
+            new = old * ratio / growth**2
+            if prior.horseshoe:
+                product *= (1 + old) / ((1 + new) * some_ratios[i] * growth)
+            else:
+                product /= growth**2
+                total += (old - new) / 2
+        total += np.log(product)
+    return total
+
+
+@compiled()
+def _multiply(coef: FloatArray, variances: FloatArray, ratios: FloatArray) -> None:
+    for column in range(len(ratios)):
+        coef[column] *= ratios[column]
+        variances[column] *= ratios[column] ** 2

@@ -11,6 +11,8 @@ from priorfit._base.types import FloatArray, IntArray
 LANES = 16
 # Wide data are scaled for BLAS this many columns at a time, so that the copy stays in cache.
 PANEL = 256
+# Places in a state's scalars. A stride is the size of proposals for the scale's logarithm.
+NOISE, SCALE, BLOCK_STRIDE, FLOW_STRIDE, LAST_MEMBERS = range(5)
 
 
 class Design(NamedTuple):
@@ -35,16 +37,17 @@ class Schedule(NamedTuple):
     """How often the dearer moves join the sweep that every step makes. A period of 0 is never."""
 
     block_period: int
-    scale_proposals: int  # in each block draw
+    block_proposals: int  # for the global scale, in each block draw
     collapse_period: int
     collapse_size: int  # the number of coefficients that the prior expects to be integrated out
+    flow_proposals: int  # for the global scale, after each sweep
 
 
 class State(NamedTuple):
     coef: FloatArray
     variances: FloatArray
     residual: FloatArray
-    scalars: FloatArray  # the noise's sd, the global scale, and the stride of proposals for it
+    scalars: FloatArray
     order: IntArray  # in which a collapsed sweep visits the columns
 
 
@@ -53,7 +56,7 @@ class Scratch(NamedTuple):
     crossed: FloatArray  # X D X', for wide data
     panel: FloatArray
     vector: FloatArray
-    small: NDArray[np.bool_]
+    ratios: FloatArray
     sizes: NDArray[np.int32]  # Fortran takes its integers by address
 
 
@@ -81,7 +84,7 @@ def new_scratch(design: Design) -> Scratch:
         crossed=np.zeros((wide_side, wide_side)),
         panel=np.zeros((PANEL, wide_side)),
         vector=np.zeros(length),
-        small=np.zeros(n_columns, np.bool_),
+        ratios=np.zeros(n_columns),
         sizes=np.zeros(3, np.int32),
     )
 

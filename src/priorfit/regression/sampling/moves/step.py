@@ -9,6 +9,8 @@ from priorfit.regression.sampling.moves.collapse import collapsed_sweep
 from priorfit.regression.sampling.moves.compiling import entry_point
 from priorfit.regression.sampling.moves.scales import draw_noise, rescale
 from priorfit.regression.sampling.moves.state import (
+    NOISE,
+    SCALE,
     Collapsed,
     Design,
     Prior,
@@ -40,7 +42,7 @@ def run_steps(
     size = len(state.coef)
     for step in range(*steps):
         if schedule.block_period and step % schedule.block_period == 0:
-            draw_block(design, prior, state, scratch, schedule.scale_proposals, tuning, rng)
+            draw_block(design, prior, state, scratch, schedule.block_proposals, tuning, rng)
         elif step % REFRESH_PERIOD == 0:
             refresh_residual(design, state)
         if schedule.collapse_period and step % schedule.collapse_period == 0:
@@ -48,9 +50,8 @@ def run_steps(
         else:
             sweep(design, prior, state, rng)
         draw_noise(design, prior, state, rng)
-        if prior.learned:
-            rescale(design, prior, state, scratch, rng)
+        rescale(design, prior, state, scratch, schedule.flow_proposals, tuning, rng)
         if (step + 1) % thin == 0:
             row = draws[step // thin]
             set_multiple(row, 1.0, state.coef, size)
-            row[size], row[size + 1] = state.scalars[0], state.scalars[1]
+            row[size], row[size + 1] = state.scalars[NOISE], state.scalars[SCALE]

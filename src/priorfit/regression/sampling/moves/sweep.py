@@ -10,7 +10,13 @@ from priorfit.regression.sampling.moves.priors import (
     draw_laplace_scale,
     draw_laplace_variance,
 )
-from priorfit.regression.sampling.moves.state import Design, Prior, State
+from priorfit.regression.sampling.moves.state import (
+    NOISE,
+    SCALE,
+    Design,
+    Prior,
+    State,
+)
 
 
 @compiled(forceinline=True)
@@ -24,9 +30,9 @@ def draw_coefficient(
 
 @compiled()
 def sweep(design: Design, prior: Prior, state: State, rng: Generator) -> None:
-    noise, scale, _ = state.scalars
+    noise, scale = state.scalars[NOISE], state.scalars[SCALE]
     if prior.learned and not prior.horseshoe:
-        scale = state.scalars[1] = draw_laplace_scale(prior, state.coef, noise, scale, rng)
+        scale = state.scalars[SCALE] = draw_laplace_scale(prior, state.coef, noise, scale, rng)
     for column in range(len(state.coef)):
         information, coef = design.squares[column], state.coef[column]
         pull = dot_column(design, column, state.residual) + information * coef
