@@ -4,161 +4,111 @@ That is on large sparse data, and for an elastic net that keeps far more columns
 sweep costs two passes over the active columns. It stops on the duality gap.
 """
 
-from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy import uintp
+from scipy import sparse
 
-from priorfit._base.types import FloatArray, IntArray
+from priorfit._base.types import FloatArray, IntArray, Matrix
 from priorfit.regression.lasso.compiling import entry, inlined, inner
-from priorfit.regression.lasso.optimality import ROUNDING, Penalty, duality_gaps
+from priorfit.regression.lasso.optimality import ROUNDING, Penalty
 
 # Sweeps between extrapolations.
 MEMORY = 6
-# Columns are swept if their gradient is expected to reach this share of their penalty.
-NEAR = 0.9
 # The kernel returns after about this many multiplications, so that Ctrl-C is heard.
 CALL_WORK = 300_000_000
 
 
-class PackedColumns(NamedTuple):
-    """Standardised columns, stored uncentred so that they stay sparse.
-
-    Column ``j`` is ``scale[j]`` times its stored values, less ``lean[j]`` times the intercept's
-    unit vector. Dense columns have no ``rows``.
-    """
+class _Columns(NamedTuple):
+    """Column ``j`` is its stored values less ``lean[j]`` times the intercept's unit vector."""
 
     starts: IntArray
-    rows: np.ndarray
+    rows: np.ndarray  # empty for dense columns
     values: FloatArray
-    scale: FloatArray
     lean: FloatArray
-    target: FloatArray
-
-    def gradient(self, coef: FloatArray) -> FloatArray:
-        """Each column's product with the residual."""
-        gradient = np.empty(coef.size)
-        _fill_gradient(self, coef, self.target.copy(), gradient)
-        return gradient
 
 
 class _Work(NamedTuple):
     residual: FloatArray  # without its centring
     change: FloatArray
+    everyone: IntArray
     active: IntArray
     history: FloatArray  # the active coefficients after each of the last sweeps
     system: FloatArray
 
 
-def descend(
-    columns: PackedColumns,
-    correlations: FloatArray,
-    penalty: Penalty,
-    alphas: FloatArray,
-    start: FloatArray,
-    tol: float,
-    most_sweeps: Callable[[int, int], float],
-) -> Iterator[tuple[FloatArray, float]]:
-    """Yield the solution and its gap at each alpha.
+class Descent:
+    """Sweeps over ``block`` and ``lean``, as ``Design.columns`` gives them."""
 
-    ``most_sweeps`` is the budget for one alpha, given the active columns and their stored values.
-    """
-    lengths = np.diff(columns.starts)
-    # Equal lengths in a row let the processor predict where each short loop ends.
-    order = np.argsort(lengths.astype(np.min_scalar_type(lengths.max())), kind="stable")
-    coef = older_coef = start
-    gradient = older_gradient = columns.gradient(start) if start.any() else correlations
-    for step, alpha in enumerate(alphas):
-        reach = 0.0
-        if step > 1 and alphas[step - 1] < alphas[step - 2]:
-            reach = min((alpha - alphas[step - 1]) / (alphas[step - 1] - alphas[step - 2]), 2.0)
-        # The path is piecewise linear, so its trend is a better start than its last point.
-        guess, pull = np.empty((2, coef.size))
-        _extrapolate(coef, older_coef, gradient, older_gradient, reach, guess, pull)
-        older_coef, older_gradient, coef = coef, gradient, guess
-        l1, l2, sweeps, strictness = alpha * penalty.l1, alpha * penalty.l2, 0, tol / 2
-        while True:
-            swept = (coef != 0) | ((pull if penalty.positive else np.abs(pull)) > NEAR * l1)
-            members = order[swept[order]]
-            stored = int(lengths[members].sum()) + 1
-            budget = min(most_sweeps(members.size, stored) - sweeps, CALL_WORK / stored + MEMORY)
-            work = _Work(
-                columns.target.copy(),
-                np.empty_like(columns.target),
-                np.empty_like(members),
-                np.empty((MEMORY + 1, members.size)),
-                np.empty((MEMORY, MEMORY + 1)),
-            )
-            scaled = Penalty(l1, l2, penalty.positive)
-            done = _converge(columns, members, scaled, coef, work, strictness, int(budget))
-            pull = gradient = columns.gradient(coef)
-            gap = duality_gaps(
-                coef[None], pull[None], correlations, penalty, alphas[step : step + 1]
-            )
-            sweeps += done + MEMORY
-            if gap[0] <= tol or sweeps >= most_sweeps(members.size, stored):
-                break
-            if done < budget:
-                strictness /= 4
-        yield coef, gap[0]
+    def __init__(self, block: Matrix, lean: FloatArray | None, target: FloatArray) -> None:
+        size, n_rows = block.shape
+        if sparse.issparse(block):
+            stored = block.indptr.astype(np.intp), block.indices.astype(np.uint32), block.data
+        else:
+            stored = np.arange(size + 1) * n_rows, np.empty(0, np.uint32), block.ravel()
+        self.columns = _Columns(*stored, np.zeros(size) if lean is None else lean)
+        self.target = target
 
+    def improve(
+        self, coef: FloatArray, penalty: Penalty, alpha: float, strictness: float, budget: float
+    ) -> tuple[int, bool]:
+        """Sweep until the gap looks to be below ``strictness``, or ``budget`` sweeps are spent.
 
-@entry
-def _extrapolate(
-    coef: FloatArray,
-    older_coef: FloatArray,
-    gradient: FloatArray,
-    older_gradient: FloatArray,
-    reach: float,
-    guess: FloatArray,
-    pull: FloatArray,
-) -> None:
-    for j in range(coef.size):
-        moved = coef[j] + reach * (coef[j] - older_coef[j])
-        guess[j] = moved if moved * coef[j] > 0 else 0.0
-        pull[j] = gradient[j] + reach * (gradient[j] - older_gradient[j])
+        Changes ``coef`` in place. Returns the number of sweeps, and whether it came to rest.
+        """
+        work = _Work(
+            self.target.copy(),
+            np.empty_like(self.target),
+            np.arange(coef.size),
+            np.empty(coef.size, np.intp),
+            np.empty((MEMORY + 1, coef.size)),
+            np.empty((MEMORY, MEMORY + 1)),
+        )
+        scaled = Penalty(alpha * penalty.l1, alpha * penalty.l2, penalty.positive)
+        most = int(min(budget, CALL_WORK / (self.columns.values.size + 1))) + 1
+        sweeps = _converge(self.columns, scaled, coef, work, strictness, most)
+        return sweeps, sweeps < most
 
 
 @entry
 def _converge(
-    columns: PackedColumns,
-    members: IntArray,
+    columns: _Columns,
     penalty: Penalty,
     coef: FloatArray,
     work: _Work,
     strictness: float,
     budget: int,
 ) -> int:
-    """Improve the members' ``coef`` in place until they barely move. Returns the sweeps made."""
-    residual, active, history, sweeps = work.residual, work.active, work.history, 0
-    level = _subtract_fit(columns, coef, residual)
+    residual, active, history = work.residual, work.active, work.history
+    level, count, sweeps, age, enough = 0.0, np.intp(0), 0, 0, 0.0
+    for j in range(uintp(coef.size)):
+        _subtract(columns, j, coef[j], residual)
+        level -= coef[j] * columns.lean[j]
     while sweeps < budget:
-        level, moved = _sweep(columns, members, penalty, coef, residual, level, history[0])
-        count, length, sweeps = np.intp(0), 0.0, sweeps + 1
-        for j in members:
-            if coef[j] != 0:
+        # Each cycle is one sweep of all the columns, then several of those that are not zero.
+        members = active[:count] if age else work.everyone[:]
+        level, moved = _sweep(columns, members, penalty, coef, residual, level, history[age])
+        sweeps += 1
+        if age == 0:
+            count, length = 0, 0.0
+            for j in range(uintp(coef.size)):
                 active[count], history[0, count] = j, coef[j]
-                count, length = count + 1, length + abs(coef[j])
-        enough = strictness / (length + 1e-3) + ROUNDING / 8 * (1 + length)
-        if moved <= enough:
-            break
-        for age in range(1, MEMORY + 1):
-            level, moved = _sweep(
-                columns, active[:count], penalty, coef, residual, level, history[age]
-            )
-            sweeps += 1
+                count, length = count + (coef[j] != 0), length + abs(coef[j])
+            # The gap is about |w|₁ times the error of the gradient.
+            enough = strictness / (length + 1e-3) + ROUNDING / 8 * (1 + length)
             if moved <= enough:
                 break
-        else:
+        if age == MEMORY:
             _anderson(history, count, work.system)
-            level = _try_leap(columns, active[:count], penalty, coef, work, level)
+            level = _try_leap(columns, members, penalty, coef, work, level)
+        age = 0 if age == MEMORY or moved <= enough else age + 1
     return sweeps
 
 
 @inner
 def _sweep(
-    columns: PackedColumns,
+    columns: _Columns,
     members: IntArray,
     penalty: Penalty,
     coef: FloatArray,
@@ -213,7 +163,7 @@ def _anderson(history: FloatArray, count: int, system: FloatArray) -> None:
 
 @inner
 def _try_leap(
-    columns: PackedColumns,
+    columns: _Columns,
     members: IntArray,
     penalty: Penalty,
     coef: FloatArray,
@@ -245,27 +195,8 @@ def _try_leap(
     return level + lift
 
 
-@entry
-def _fill_gradient(
-    columns: PackedColumns, coef: FloatArray, residual: FloatArray, gradient: FloatArray
-) -> None:
-    level = _subtract_fit(columns, coef, residual)
-    for j in range(uintp(coef.size)):
-        gradient[j] = _dot(columns, j, residual) - columns.lean[j] * level
-
-
-@inner
-def _subtract_fit(columns: PackedColumns, coef: FloatArray, residual: FloatArray) -> float:
-    level = 0.0
-    for j in range(uintp(coef.size)):
-        if coef[j] != 0:
-            _subtract(columns, j, coef[j], residual)
-            level -= coef[j] * columns.lean[j]
-    return level
-
-
 @inlined
-def _dot(columns: PackedColumns, j: uintp, vector: FloatArray) -> float:
+def _dot(columns: _Columns, j: uintp, vector: FloatArray) -> float:
     start, total = uintp(columns.starts[j]), 0.0
     if columns.rows.size:
         for at in range(start, uintp(columns.starts[j + uintp(1)])):
@@ -273,12 +204,12 @@ def _dot(columns: PackedColumns, j: uintp, vector: FloatArray) -> float:
     else:
         for i in range(uintp(vector.size)):
             total += columns.values[start + i] * vector[i]
-    return total * columns.scale[j]
+    return total
 
 
 @inlined
-def _subtract(columns: PackedColumns, j: uintp, times: float, vector: FloatArray) -> None:
-    start, times = uintp(columns.starts[j]), times * columns.scale[j]
+def _subtract(columns: _Columns, j: uintp, times: float, vector: FloatArray) -> None:
+    start = uintp(columns.starts[j])
     if columns.rows.size:
         for at in range(start, uintp(columns.starts[j + uintp(1)])):
             vector[columns.rows[at]] -= times * columns.values[at]

@@ -6,27 +6,29 @@ is the same X with weight 0 on its test rows.
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy import uintp
 from scipy import sparse
 
 from priorfit._base.kernels import kernel
-from priorfit._base.threads import blocks, parallel_map, split_evenly
+from priorfit._base.threads import blocks, parallel_map, split_evenly, thread_count
 from priorfit._base.types import EPSILON, FloatArray, IntArray, Matrix
 from priorfit.regression.lasso.compiling import entry
-from priorfit.regression.lasso.descent import PackedColumns
 from priorfit.regression.row_blocks import check_squares
 from priorfit.regression.rows import Rows
 
 # A pass over fewer cells than this is over before a thread would start.
 THREADED_CELLS = 1_000_000
+THREADED_PRODUCTS = 20_000_000
 
 
 class Design(ABC):
     """``centre`` and ``spread`` cover the columns and then the target."""
 
     origin: FloatArray
+    lengths: IntArray  # how many values each column stores
 
     def __init__(self, rows: Rows, y: FloatArray, weights: FloatArray, fit_intercept: bool) -> None:
         self.X, self.shares = rows.X, weights / weights.sum()
@@ -57,8 +59,8 @@ class Design(ABC):
         """
 
     @abstractmethod
-    def columns(self, chosen: IntArray) -> tuple[Matrix, FloatArray]:
-        """The chosen columns as rows, and the multiple of ``roots`` still to subtract from each."""
+    def columns(self, chosen: IntArray) -> tuple[Matrix, Any]:
+        """The chosen columns as rows and, if sparse, the multiple of ``roots`` to take from each."""
 
     @abstractmethod
     def screen(self, residuals: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -67,8 +69,22 @@ class Design(ABC):
         Also bounds on their errors, after ``scale``, for a residual of length 1.
         """
 
-    @abstractmethod
-    def packed(self) -> PackedColumns: ...
+    def residuals(self, coef: FloatArray, block: Matrix, lean: FloatArray | None) -> FloatArray:
+        """The residual of each row of ``coef`` on what ``columns`` gave."""
+        residuals = np.subtract(self.target, product(coef, block), order="C")
+        if lean is not None:
+            residuals += np.outer(coef @ lean, self.roots)
+        return residuals
+
+    def products(self, residuals: FloatArray, chosen: IntArray) -> FloatArray:
+        """The exact products of residuals with the chosen columns."""
+        length = chosen.size if sparse.issparse(self.X) else 64 + 200_000 // self.roots.size
+        spans = blocks(slice(0, chosen.size), length)
+        return np.hstack([residuals @ self.columns(chosen[span])[0].T for span in spans])
+
+    def residual(self, coef: FloatArray) -> FloatArray:
+        support = coef.nonzero()[0]
+        return self.residuals(coef[None, support], *self.columns(support))
 
 
 class DenseDesign(Design):
@@ -80,6 +96,7 @@ class DenseDesign(Design):
         # One array type, whatever the order and flags of X, means one compilation.
         self.lines = (rows.X.T if self.by_column else rows.X).view()
         self.lines.flags.writeable = False
+        self.lengths = np.full(rows.X.shape[1], len(y))
         super().__init__(rows, y, weights, fit_intercept)
 
     def _moments(self, weighted: FloatArray) -> FloatArray:
@@ -91,16 +108,21 @@ class DenseDesign(Design):
         parallel_map(lambda span: _add_dense_moments(*given, span.start, span.stop), spans)
         return moments
 
-    def columns(self, chosen: IntArray) -> tuple[FloatArray, FloatArray]:
+    def columns(self, chosen: IntArray) -> tuple[FloatArray, None]:
         block = np.empty((chosen.size, self.roots.size))
         given = self.origin, self.offset, self.scale, self.roots
-        _gather(self.lines, self.by_column, chosen, *given, block)
-        return block, np.zeros(chosen.size)
+        parallel_map(
+            lambda span: _gather(self.lines, self.by_column, chosen[span], *given, block[span]),
+            split_evenly(chosen.size, 2 if block.size > THREADED_CELLS / 10 else 1),
+        )
+        return block, None
 
     def screen(self, residuals: FloatArray) -> tuple[FloatArray, FloatArray]:
         matrix, errors = self._screening
-        with np.errstate(all="ignore"):  # whatever overflows is checked again in double precision
-            return (residuals * self.roots).astype(matrix.dtype) @ matrix, errors
+        weighted = residuals * self.roots
+        if self.anchor is not None:  # X is not centred here, so even rounding must not lean on it
+            weighted -= weighted.sum(axis=1, keepdims=True) * self.shares
+        return product(weighted.astype(matrix.dtype), matrix), errors
 
     @cached_property
     def _screening(self) -> tuple[Matrix, FloatArray]:
@@ -114,12 +136,6 @@ class DenseDesign(Design):
             if np.count_nonzero(errors > 0.02) <= errors.size // 50:
                 break
         return matrix, errors
-
-    def packed(self) -> PackedColumns:
-        n_rows, size = self.X.shape
-        block, lean = self.columns(np.arange(size))
-        starts, no_rows = np.arange(size + 1) * n_rows, np.empty(0, np.uint32)
-        return PackedColumns(starts, no_rows, block.ravel(), np.ones(size), lean, self.target)
 
 
 class SparseDesign(Design):
@@ -137,6 +153,7 @@ class SparseDesign(Design):
         origin: FloatArray,
     ) -> None:
         self.origin, self.starts = origin, rows.X.indptr.astype(np.intp)
+        self.lengths = np.diff(self.starts)
         self.row_numbers = rows.X.indices.astype(np.int32, copy=False).view(np.uint32)
         super().__init__(rows, y, weights, fit_intercept)
 
@@ -155,14 +172,27 @@ class SparseDesign(Design):
         return block, self.offset[chosen] * self.scale[chosen]
 
     def screen(self, residuals: FloatArray) -> tuple[FloatArray, FloatArray]:
-        return (residuals * self.roots) @ self.X, EPSILON * (np.diff(self.starts) + 4)
+        by_row, weighted = self.X.T, residuals * self.roots
+        each = parallel_map if self.X.nnz > THREADED_CELLS / 10 else map
+        rough = np.array(list(each(lambda residual: by_row @ residual, weighted)))
+        return rough, np.full(self.scale.size, EPSILON * self.roots.size)
 
-    def packed(self) -> PackedColumns:
-        values, scale = self.X.data, self.scale * self.roots[0]
-        if (self.roots != self.roots[0]).any():
-            values, scale = values * self.roots[self.X.indices], self.scale
-        lean = self.offset * self.scale
-        return PackedColumns(self.starts, self.row_numbers, values, scale, lean, self.target)
+
+def product(left: FloatArray, right: Matrix) -> FloatArray:
+    """``left @ right``, on our threads if it is large. Overflow is left for the caller to see."""
+    if sparse.issparse(right):
+        return np.ascontiguousarray(left @ right)
+    out = np.empty((len(left), right.shape[1]), right.dtype)
+
+    def fill(span: slice) -> None:
+        with np.errstate(all="ignore"):
+            np.matmul(left, right[:, span], out=out[:, span])
+
+    if (len(left) + 8) * right.size < THREADED_PRODUCTS:
+        fill(slice(None))
+    else:
+        parallel_map(fill, split_evenly(right.shape[1], thread_count()))
+    return out
 
 
 def shift_full_columns(X: sparse.csc_array) -> tuple[sparse.csc_array, FloatArray]:

@@ -19,6 +19,7 @@ from priorfit._base.checks import (
     check_number,
 )
 from priorfit._base.errors import InputError
+from priorfit._base.threads import serial_blas
 from priorfit.regression.folds import Folds
 from priorfit.regression.lasso.fit import LassoFit, LassoPath
 from priorfit.regression.lasso.splits import split_rows
@@ -92,7 +93,8 @@ class LassoModel(Model):
         from priorfit.regression.lasso.routes import prepare
 
         splits = split_rows(rows, self.folds or self.cv, groups) if self.alpha in RULES else []
-        return self._fit(prepare(self._settings(columns), rows, splits, 100 if splits else 1))
+        with serial_blas():
+            return self._fit(prepare(self._settings(columns), rows, splits, 100 if splits else 1))
 
     def fit_summaries(
         self, summaries: Sequence[RowSummary], columns: Columns
@@ -100,7 +102,8 @@ class LassoModel(Model):
         from priorfit.regression.lasso.tall import TallData
 
         settings = self._settings(columns)
-        return self._fit(TallData.from_summaries(settings, summaries, self.alpha in RULES))
+        with serial_blas():
+            return self._fit(TallData.from_summaries(settings, summaries, self.alpha in RULES))
 
     def _fit(self, data: "Data") -> list[LassoFit]:
         from priorfit.regression.lasso.paths import fit_by_cross_validation, fit_given_alpha
@@ -175,4 +178,7 @@ def lasso_path(
             f"y has {rows.y.shape[1]:,} columns, but a path is for one target at a time."
         )
     settings = model._settings(Columns(rows.X.shape[1], rows.names))
-    return solve_path(prepare(settings, rows, [], N_ALPHAS if grid is None else grid.size), grid)
+    with serial_blas():
+        return solve_path(
+            prepare(settings, rows, [], N_ALPHAS if grid is None else grid.size), grid
+        )

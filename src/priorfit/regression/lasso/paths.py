@@ -11,7 +11,7 @@ from priorfit._base.progress import track
 from priorfit._base.threads import parallel_map
 from priorfit._base.types import FloatArray
 from priorfit.regression.lasso.fit import CrossValidation, LassoFit, LassoPath
-from priorfit.regression.lasso.problem import Advance, Data, Problem, Solutions, join
+from priorfit.regression.lasso.problem import Advance, Data, Problem, Solutions, Stops, join
 
 N_ALPHAS = 100
 # The path stops growing where the heaviest penalty is this small on the standard scale.
@@ -23,7 +23,7 @@ THREADED_COLUMNS = 48
 def default_alphas(problem: Problem, n_rows: int) -> FloatArray:
     """From the alpha that selects nothing down to 0.001 of it, or 0.01 on wide data."""
     decades = 2 if n_rows < problem.size else 3
-    top = problem.largest_alpha() or 1.0
+    top = problem.largest_alpha or 1.0
     return top * 10 ** (np.arange(N_ALPHAS) * (-decades / (N_ALPHAS - 1)))
 
 
@@ -94,7 +94,7 @@ def _validate(
 
     def solve(split: int, advance: Advance) -> Solutions:
         problem = data.problem(target, split) if split < data.n_splits else whole
-        found = problem.descend(alphas, ends[split], advance)
+        found = problem.follow(Stops.at(alphas), ends[split], advance)
         gaps[split], ends[split] = found.gap, found.row(-1, whole.size)
         if problem is whole:
             return found

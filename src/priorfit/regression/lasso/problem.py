@@ -4,13 +4,15 @@ Solvers always see columns and a response of length 1, so their tolerances hold 
 Where the prior applies to other scales, the difference goes into each column's penalty.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from priorfit._base.types import FloatArray, IntArray
+from priorfit._base.types import BoolArray, FloatArray, IntArray
 from priorfit.regression.lasso.optimality import Penalty
 from priorfit.regression.model import Columns
 
@@ -34,10 +36,24 @@ class Settings(NamedTuple):
     tol: float
 
 
+class Stops(NamedTuple):
+    """Falling alphas. Those not ``wanted`` are only steps on the way, and need not be exact."""
+
+    alphas: FloatArray
+    wanted: BoolArray
+
+    @classmethod
+    def at(cls, alphas: FloatArray) -> "Stops":
+        return cls(alphas, np.ones(alphas.size, bool))
+
+    def take(self, span: slice) -> "Stops":
+        return Stops(self.alphas[span], self.wanted[span])
+
+
 class Solutions(NamedTuple):
     """The solutions at some alphas, on the standard scale. Other columns are zero throughout."""
 
-    columns: IntArray  # ascending
+    columns: IntArray
     coef: FloatArray  # alphas x columns
     gap: FloatArray
 
@@ -46,18 +62,17 @@ class Solutions(NamedTuple):
         coef[self.columns] = self.coef[index]
         return coef
 
-    def take(self, rows: IntArray | slice) -> "Solutions":
+    def take(self, rows: IntArray | BoolArray) -> "Solutions":
         return Solutions(self.columns, self.coef[rows], self.gap[rows])
 
 
 def join(parts: list[Solutions]) -> Solutions:
-    if len(parts) == 1:
-        return parts[0]
-    columns = np.unique(np.concatenate([part.columns for part in parts]))
+    """The parts one after another, with their columns in order."""
+    columns = np.bincount(np.concatenate([part.columns for part in parts])).nonzero()[0]
     gap = np.concatenate([part.gap for part in parts])
     coef, first = np.zeros((gap.size, columns.size)), 0
     for part in parts:
-        coef[first : first + part.gap.size, np.searchsorted(columns, part.columns)] = part.coef
+        coef[first : first + part.gap.size, columns.searchsorted(part.columns)] = part.coef
         first += part.gap.size
     return Solutions(columns, coef, gap)
 
@@ -85,13 +100,14 @@ class Problem(ABC):
         )
 
     @abstractmethod
-    def descend(self, alphas: FloatArray, start: FloatArray, advance: Advance) -> Solutions:
-        """Solve at ``alphas``, which fall in short steps from where ``start`` is the solution."""
+    def follow(self, stops: Stops, start: FloatArray, advance: Advance) -> Solutions:
+        """Solve at the stops, which fall in short steps from where ``start`` is the solution."""
 
     @abstractmethod
     def gradient(self, coef: FloatArray) -> FloatArray:
         """The product of each column with the residual."""
 
+    @cached_property
     def largest_alpha(self) -> float:
         """The least alpha at which only free columns are non-zero; 0 if there is nothing to fit.
 
@@ -112,26 +128,28 @@ class Problem(ABC):
         # No gradient exceeds 1, so this penalty keeps the other columns out.
         self.penalty = Penalty(2.0 * (self.full_l1 > 0), np.zeros(self.size), penalty.positive)
         try:
-            return self.descend(np.ones(1), np.zeros(self.size), lambda _: None).row(0, self.size)
+            return self.follow(Stops.at(np.ones(1)), np.zeros(self.size), lambda _: None).row(
+                0, self.size
+            )
         finally:
             self.penalty = penalty
 
     def solve(self, alphas: FloatArray, advance: Advance) -> Solutions:
         """Solve at any falling ``alphas``, adding stops where they lie far apart."""
-        top = self.largest_alpha()
-        above = np.minimum(np.append(top, alphas[:-1]), top)
+        top, start = self.largest_alpha, np.zeros(self.size)
+        above = np.minimum(np.concatenate([[top], alphas[:-1]]), top)
         below = np.maximum(alphas, DEEPEST_STOP * top)
-        stops = [
-            np.geomspace(high, low, 2 + int(np.log(low / high) / np.log(STRIDE)))[1:-1]
-            for high, low in zip(*(ends[below < STRIDE * above] for ends in (above, below)))
-        ]
-        if not stops:
-            return self.descend(alphas, np.zeros(self.size), advance)
-        route = np.concatenate([alphas, *stops])
+        extra = []
+        for place in (below < STRIDE * above).nonzero()[0]:
+            ratio = below[place] / above[place]
+            steps = math.ceil(math.log(ratio, STRIDE))
+            extra.append(above[place] * ratio ** (np.arange(1, steps) / steps))
+        if not extra:
+            return self.follow(Stops.at(alphas), start, advance)
+        route = np.concatenate([alphas, *extra])
         order = np.argsort(-route, kind="stable")
-        share = alphas.size / route.size
-        found = self.descend(route[order], np.zeros(self.size), lambda done: advance(share * done))
-        return found.take(np.flatnonzero(order < alphas.size))
+        stops, share = Stops(route[order], order < alphas.size), alphas.size / route.size
+        return self.follow(stops, start, lambda done: advance(share * done)).take(stops.wanted)
 
     def in_user_units(self, found: Solutions) -> tuple[FloatArray, FloatArray]:
         """The coefficients of ``found.columns``, and the intercepts."""

@@ -14,7 +14,15 @@ from priorfit._base.threads import blocks, parallel_map
 from priorfit._base.types import EPSILON, FloatArray, IntArray
 from priorfit.regression.lasso.active_set import solve_on_gram
 from priorfit.regression.lasso.optimality import duality_gaps
-from priorfit.regression.lasso.problem import Advance, Data, Problem, Settings, Solutions, join
+from priorfit.regression.lasso.problem import (
+    Advance,
+    Data,
+    Problem,
+    Settings,
+    Solutions,
+    Stops,
+    join,
+)
 from priorfit.regression.lasso.splits import Split, require_two_folds
 from priorfit.regression.row_blocks import (
     BLOCK_CELLS,
@@ -110,8 +118,8 @@ class GramProblem(Problem):
     def gradient(self, coef: FloatArray) -> FloatArray:
         return self.correlations - coef @ self.gram
 
-    def descend(self, alphas: FloatArray, start: FloatArray, advance: Advance) -> Solutions:
-        parts = []
+    def follow(self, stops: Stops, start: FloatArray, advance: Advance) -> Solutions:
+        parts, alphas = [], stops.alphas
         for span in blocks(slice(0, alphas.size), 20 if self.size > LONG_SOLVE else alphas.size):
             given = self.correlations, self.penalty, alphas[span]
             coef = solve_on_gram(self.gram, *given, start, self.rank)
@@ -119,7 +127,7 @@ class GramProblem(Problem):
             parts.append(Solutions(np.arange(self.size), coef, gap))
             start = coef[-1]
             advance(gap.size)
-        return join(parts)
+        return join(parts) if len(parts) > 1 else parts[0]
 
 
 def count_rows(rows: Rows) -> tuple[int, float]:

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
 
 import numpy as np
 from scipy import sparse
 
-from priorfit._base.threads import blocks, parallel_map
 from priorfit._base.types import FloatArray
-from priorfit.regression.lasso.descent import descend
+from priorfit.regression.lasso.batches import follow_in_batches
 from priorfit.regression.lasso.designs import (
     DenseDesign,
     Design,
@@ -18,17 +16,18 @@ from priorfit.regression.lasso.designs import (
     in_single_precision,
     shift_full_columns,
 )
-from priorfit.regression.lasso.problem import Advance, Data, Problem, Settings, Solutions, join
+from priorfit.regression.lasso.problem import (
+    Advance,
+    Data,
+    Problem,
+    Settings,
+    Solutions,
+    Stops,
+    join,
+)
 from priorfit.regression.lasso.splits import Split
 from priorfit.regression.lasso.tall import count_rows
-from priorfit.regression.lasso.working_set import exact_gradient, solve_by_working_sets
 from priorfit.regression.rows import Rows
-
-# The exact solver takes over from a stalled descent up to this many active columns.
-LARGEST_FACTOR = 5000
-# Up to this many rows or columns it is the quicker on sparse data too.
-SMALL_FACTOR = 500
-MOST_SWEEPS = 20_000
 
 
 class WideData(Data):
@@ -65,7 +64,7 @@ class WideData(Data):
         design = self.design(
             self.rows, self.rows.y[:, target], weights, self.settings.fit_intercept
         )
-        return WideProblem(self.settings, design, chains=1 if self.splits else 2)
+        return WideProblem(self.settings, design)
 
     def test_error(self, target: int, split: int, problem: Problem, found: Solutions) -> FloatArray:
         assert isinstance(problem, WideProblem)
@@ -81,75 +80,16 @@ class WideData(Data):
 
 
 class WideProblem(Problem):
-    """Each stretch of the path goes to the solver that suits its number of active columns."""
-
-    def __init__(self, settings: Settings, design: Design, chains: int) -> None:
+    def __init__(self, settings: Settings, design: Design) -> None:
         super().__init__(settings, design.centre, design.spread, design.correlations)
-        self.design, self.chains = design, chains
+        self.design = design
 
     def gradient(self, coef: FloatArray) -> FloatArray:
-        return exact_gradient(self.design, coef)
+        return self.design.products(self.design.residual(coef), np.arange(self.size))[0]
 
-    def descend(self, alphas: FloatArray, start: FloatArray, advance: Advance) -> Solutions:
-        parts: list[Solutions] = []
-        for stage in (
-            partial(self._exactly, self._factor_pays_until()),
-            partial(self._by_descent, False),
-            partial(self._exactly, LARGEST_FACTOR),
-            partial(self._by_descent, True),
-        ):
-            if alphas.size and (solved := stage(alphas, start, advance)):
-                parts += solved
-                alphas = alphas[sum(part.gap.size for part in solved) :]
-                start = parts[-1].row(-1, self.size)
-        return join(parts)
-
-    def _factor_pays_until(self) -> float:
-        X = self.design.X
-        if sparse.issparse(X) and min(X.shape) > SMALL_FACTOR:
-            return 0
-        # An elastic net is factored anew at each alpha: k³/3 against some hundred sweeps of 4nk.
-        return np.sqrt(1200 * X.shape[0]) + 100 if self.penalty.l2.any() else np.inf
-
-    def _exactly(
-        self, most_active: float, alphas: FloatArray, start: FloatArray, advance: Advance
-    ) -> list[Solutions]:
+    def follow(self, stops: Stops, start: FloatArray, advance: Advance) -> Solutions:
         parts = []
-        for part in solve_by_working_sets(self.design, self.penalty, alphas, start, most_active):
+        for part in follow_in_batches(self.design, self.penalty, stops, start, self.settings.tol):
             parts.append(part)
             advance(part.gap.size)
-        return parts
-
-    def _by_descent(
-        self, last_resort: bool, alphas: FloatArray, start: FloatArray, advance: Advance
-    ) -> list[Solutions]:
-        """Unless it is the last resort, descent gives up where the exact solver would be quicker.
-
-        Alternate alphas form separate chains, which run on threads.
-        """
-        given, tol = (self.design.packed(), self.correlations, self.penalty), self.settings.tol
-        n_chains = self.chains if alphas.size >= 20 else 1
-        parts: list[Solutions | None] = [None] * alphas.size
-
-        def follow(chain: int) -> None:
-            patience = MOST_SWEEPS
-
-            def most_sweeps(active: int, stored: int) -> float:
-                if last_resort or active > LARGEST_FACTOR:
-                    return patience
-                return min(300 + active**2 * (3 + active / 400) / stored, patience)
-
-            solutions = descend(*given, alphas[chain::n_chains], start, tol, most_sweeps)
-            for step, (coef, gap) in enumerate(solutions):
-                support = np.flatnonzero(coef)
-                if not gap <= tol:
-                    if not last_resort and support.size <= LARGEST_FACTOR:
-                        return
-                    patience = MOST_SWEEPS // 100  # smaller alphas are harder still
-                parts[chain + step * n_chains] = Solutions(
-                    support, coef[None, support], np.array([gap])
-                )
-                advance(1)
-
-        parallel_map(follow, range(n_chains))
-        return list(takewhile(lambda part: part is not None, parts))
+        return join(parts)
