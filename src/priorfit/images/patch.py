@@ -1,0 +1,156 @@
+"""The three jobs under the patch prior, which is learnt from the picture's own similar patches.
+
+The constants were chosen on the pictures that the benchmark lists as used for tuning.
+"""
+
+import numpy as np
+
+from priorfit._base.threads import parallel_map
+from priorfit._base.types import BoolArray, FloatArray
+from priorfit.images import plate, smooth
+from priorfit.images.blur import Canvas, Deconvolution, tiles_for
+from priorfit.images.evidence import SmoothPrior
+from priorfit.images.groups import SMALLEST_SIDE, find_groups, shrink_groups
+from priorfit.images.noise import Blocks, noise_of, undo_clipping
+from priorfit.images.picture import Picture, Planes
+from priorfit.images.result import Restoration, Settings, overall
+from priorfit.images.sliding import shrink_cosines
+from priorfit.images.tiles import Window, cover, cover_all, cover_holes, whole
+
+MARGIN = 40
+LEAST_LEVEL = 1e-12  # keeps squares of values, in units of the level, within float32
+# For each pass over groups: how much of what was removed goes back into the pilot, and the noise
+# variance assumed. Giving some back recovers texture that the last pass took for noise.
+DENOISE_PASSES = (0.15, 1.4), (0.0, 1.0)
+# Matching on a wholly clean pilot favours patches that share its errors.
+GUIDE_SHARE = 0.35
+DEBLUR_LEVELS = np.geomspace(8, 0.5, 10)
+DEBLUR_FREEDOM = 1.85  # the deconvolution's prior sd over the level that is then removed
+INPAINT_LEVELS = np.geomspace(0.4, 0.07, 20)
+
+
+def _units(levels: FloatArray) -> Planes:
+    return np.maximum(levels, LEAST_LEVEL).astype(np.float32)[:, None, None]
+
+
+def _toward(start: Planes, end: Planes, share: float) -> Planes:
+    return start + share * (end - start) if share else start
+
+
+def _denoise_planes(noisy: Planes, quick: bool) -> Planes:
+    """Remove noise of standard deviation 1."""
+    estimate = shrink_cosines(noisy, shrink_cosines(noisy))
+    if not quick and min(noisy.shape[1:]) >= SMALLEST_SIDE:
+        for phase, (share, variance) in enumerate(DENOISE_PASSES):
+            groups = find_groups(_toward(estimate[0], noisy[0], GUIDE_SHARE), 24, phase)
+            estimate = shrink_groups(noisy, _toward(estimate, noisy, share), groups, variance)
+    return estimate
+
+
+def denoise(picture: Picture, settings: Settings) -> Restoration:
+    blocks = Blocks.of(picture)
+    noise = blocks.noise_sd() if settings.noise_sd is None else noise_of(picture, settings.noise_sd)
+    levels = noise if settings.strength is None else noise_of(picture, settings.strength)
+    units, noise_sd = _units(levels), picture.scale * overall(noise)
+    ends = blocks.clipped_ends(noise_sd)
+    image = picture.restore(
+        "Denoising",
+        cover(whole(picture.shape), MARGIN) if levels.any() else [],
+        lambda window: _denoise_planes(picture.planes(window) / units, settings.quick) * units,
+        (lambda colors, _: undo_clipping(colors, ends, noise_sd))
+        if np.isfinite(ends).any()
+        else None,
+    )
+    return Restoration(picture, image, noise, overall(levels))
+
+
+def _doubt(canvas: Canvas, prior: SmoothPrior) -> float:
+    """The scale of the smooth solution's errors: the geometric mean of its posterior standard
+    deviation and of the noise that it lets through."""
+    variances = 1 / (canvas.gains + prior.precision(canvas.eigenvalues))
+    return prior.noise_sd * float(variances.mean() * (canvas.gains * variances**2).mean()) ** 0.25
+
+
+def _deblur_planes(canvas: Canvas, data: Planes, priors: list[SmoothPrior]) -> Planes:
+    """Half-quadratic splitting: denoise at a falling level, and each time deconvolve again under
+    a prior centred on the denoised picture."""
+    sharp = previous = smooth.deconvolve(canvas, data, priors)
+    doubts = np.array([_doubt(canvas, prior) for prior in priors])
+
+    def deconvolve(center: Planes, levels: FloatArray) -> Planes:
+        def solve(index: int) -> Planes:
+            precision = (priors[index].noise_sd / (DEBLUR_FREEDOM * levels[index])) ** 2
+            return Deconvolution(canvas, precision, np.float32).mean(
+                data[index], center[index], 0, 2
+            )[0]
+
+        return np.stack(parallel_map(solve, range(len(data))))
+
+    for step, level in enumerate(DEBLUR_LEVELS):
+        units = _units(level * doubts)
+        noisy = sharp / units
+        pilot = shrink_cosines(noisy)
+        if step < 3:  # groups are no better while the level is high
+            estimate = shrink_cosines(noisy, pilot) * units
+        else:
+            if step % 3 == 0:
+                groups = find_groups(_toward(pilot[0], noisy[0], 0.5), 20, step // 3)
+            estimate = shrink_groups(noisy, _toward(pilot, noisy, 0.2), groups, 1.3) * units
+        if step + 1 < len(DEBLUR_LEVELS):
+            center = _toward(estimate, previous, -0.6 if step else 0)  # momentum
+            sharp, previous = deconvolve(center, DEBLUR_LEVELS[step + 1] * doubts), estimate
+    return estimate
+
+
+def deblur(picture: Picture, psf: FloatArray, settings: Settings) -> Restoration:
+    assumed = settings._replace(noise_sd=settings.strength or settings.noise_sd, strength=None)
+    priors = smooth.blur_priors(picture, psf, assumed)
+
+    def solve(window: Window) -> Planes:
+        planes = picture.planes(window)
+        canvas = Canvas(planes.shape[1:], psf)
+        return _deblur_planes(canvas, canvas.extend(planes), priors)[canvas.inside]
+
+    image = picture.restore("Deblurring", tiles_for(picture.shape, psf), solve)
+    levels = np.array([prior.noise_sd for prior in priors])
+    noise = noise_of(picture, settings.noise_sd) if settings.strength else levels
+    return Restoration(picture, image, noise, overall(levels))
+
+
+def _inpaint_planes(data: Planes, missing: BoolArray, start: Planes, noise_sd: float) -> Planes:
+    """From the smooth fill, shrink groups at a falling level and put the known pixels back."""
+    if min(missing.shape) < SMALLEST_SIDE:
+        return start
+    known = np.count_nonzero(~missing)
+    roughness = np.sqrt(plate.bending(start) / known)
+    groups = find_groups(start[0] / _units(roughness)[0], 20)
+    estimate = previous = start
+    for level in INPAINT_LEVELS:
+        units = _units(
+            np.hypot(level * roughness, NOISY * noise_sd * (known / missing.size) ** 0.5)
+        )
+        guess = np.where(missing, _toward(estimate, previous, -0.8), data) / units  # momentum
+        pilot = _toward(estimate / units, guess, NP) if noise_sd else guess
+        previous, estimate = estimate, shrink_groups(guess, pilot, groups, 1.0) * units
+    # The two priors err in different ways, so a mixture beats either.
+    return _toward(estimate, start, 0.15)
+
+
+NOISY, NP = 1.0, 0.3
+
+
+def inpaint(picture: Picture, missing: BoolArray, settings: Settings) -> Restoration:
+    level = settings.strength or settings.noise_sd or 0.0
+    assumed = settings._replace(noise_sd=level, strength=None)
+    penalties = smooth.plate_penalties(picture, assumed) if level else None
+
+    def solve(window: Window) -> Planes:
+        planes = picture.planes(window)
+        start = plate.fill(planes, missing[window], penalties)
+        return _inpaint_planes(planes, missing[window], start, level)
+
+    if level:
+        image = picture.restore("Inpainting", cover_all(missing, MARGIN), solve)
+    else:
+        image = picture.restore("Inpainting", cover_holes(missing, 24), solve, picture.keep_known)
+    return Restoration(picture, image, noise_of(picture, settings.noise_sd or 0.0), level)

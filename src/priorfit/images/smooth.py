@@ -1,0 +1,146 @@
+"""The three jobs under the smooth prior, whose posterior is Gaussian."""
+
+import math
+import warnings
+from functools import partial
+
+import numpy as np
+from scipy import fft
+
+from priorfit._base.errors import ConvergenceWarning, InputError
+from priorfit._base.threads import parallel_map
+from priorfit._base.types import BoolArray, FloatArray
+from priorfit.images import variance
+from priorfit.images.blur import Canvas, Deconvolution, tiles_for
+from priorfit.images.evidence import SmoothPrior, priors_of
+from priorfit.images.noise import Blocks, noise_of
+from priorfit.images.picture import Picture, Planes
+from priorfit.images.result import Restoration, Settings, overall
+from priorfit.images.spectra import cosine_eigenvalues
+from priorfit.images.tiles import Window, cover, cover_all, cover_holes, whole
+
+# Left free, the evidence takes stars and print for noise, since their spectrum is flat too. So it
+# chooses the noise between these multiples of what the quietest blocks show.
+NOISE_RANGE = 0.8, 1.1
+LEAST_BLUR_NOISE = 1e-3  # of the picture's standard deviation: no blur is known more exactly
+FRAME_STEPS = 500
+
+
+def _priors(
+    picture: Picture, noise: FloatArray, settings: Settings, psf: FloatArray | None = None
+) -> list[SmoothPrior]:
+    is_free = settings.noise_sd is None and settings.strength is None
+    penalty = None
+    if settings.strength is not None:
+        penalty = float(np.clip(settings.strength / (overall(noise) + 1e-30), 1e-15, 1e15)) ** 2
+    return priors_of(picture, np.outer(noise, NOISE_RANGE if is_free else (1, 1)), penalty, psf)
+
+
+def _result(
+    picture: Picture, image: FloatArray, priors: list[SmoothPrior], spread: variance.OfPrior
+) -> Restoration:
+    noise = np.array([prior.noise_sd for prior in priors])
+    strength = overall(noise) * math.sqrt(priors[0].penalty)
+    of_plane = partial(variance.of_plane, spread, priors)
+    return Restoration(picture, image, noise, strength, priors[0].exponent, of_plane)
+
+
+def denoise(picture: Picture, settings: Settings) -> Restoration:
+    noise = noise_of(picture, settings.noise_sd)
+    priors = _priors(picture, noise, settings)
+
+    def solve(window: Window) -> Planes:
+        planes = picture.planes(window, np.float64)
+        eigenvalues = cosine_eigenvalues(planes.shape[1:])
+
+        def shrink(index: int) -> None:
+            waves = fft.dctn(planes[index], norm="ortho")
+            waves /= 1 + priors[index].precision(eigenvalues)
+            planes[index] = fft.idctn(waves, norm="ortho", overwrite_x=True)
+
+        parallel_map(shrink, range(len(planes)))
+        return planes
+
+    margin = 24 + int(min(12 * max(prior.reach for prior in priors), 256))
+    tiles = cover(whole(picture.shape), margin) if noise.any() else []
+    image = picture.restore("Denoising", tiles, solve)
+    return _result(picture, image, priors, partial(variance.denoised, picture.shape))
+
+
+def blur_priors(picture: Picture, psf: FloatArray, settings: Settings) -> list[SmoothPrior]:
+    """The smooth priors of a blurred picture, from which all the priors start."""
+    blocks = Blocks.of(picture)
+    least = LEAST_BLUR_NOISE * float(picture.to_planes(blocks.values)[0].std() or 1e-3)
+    if settings.noise_sd is None:
+        noise = np.maximum(blocks.noise_sd(), blocks.rounding_sd())
+    else:
+        noise = noise_of(picture, settings.noise_sd)
+    return _priors(picture, np.maximum(noise, least), settings, psf)
+
+
+def deconvolve(canvas: Canvas, data: Planes, priors: list[SmoothPrior]) -> Planes:
+    """The posterior mean on the canvas. Fills in the frame of ``data``, which lies on it too."""
+
+    def solve(index: int) -> Planes:
+        prior, plane = priors[index], data[index].astype(np.float64)
+        posterior = Deconvolution(canvas, prior.precision(canvas.eigenvalues), np.float64)
+        mean, settled = posterior.mean(plane, None, 0.02 * prior.noise_sd, FRAME_STEPS)
+        if not settled:
+            message = f"The borders had not settled after {FRAME_STEPS} steps."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        data[index] = plane
+        return mean.astype(data.dtype, copy=False)
+
+    return np.stack(parallel_map(solve, range(len(data))))
+
+
+def deblur(picture: Picture, psf: FloatArray, settings: Settings) -> Restoration:
+    priors = blur_priors(picture, psf, settings)
+
+    def solve(window: Window) -> Planes:
+        planes = picture.planes(window, np.float64)
+        canvas = Canvas(planes.shape[1:], psf)
+        return deconvolve(canvas, canvas.extend(planes), priors)[canvas.inside]
+
+    image = picture.restore("Deblurring", tiles_for(picture.shape, psf), solve)
+    return _result(picture, image, priors, partial(variance.deblurred, picture.shape, psf))
+
+
+def plate_penalties(picture: Picture, settings: Settings) -> FloatArray:
+    """The penalty on bending each plane, where the known pixels are noisy."""
+    from priorfit.images import plate
+
+    if not settings.noise_sd:
+        raise InputError("Give noise_sd with strength: without noise, known pixels are exact.")
+    if settings.strength:
+        return np.full(len(picture.axes), (settings.strength / settings.noise_sd) ** 2)
+    planes, missing = picture.mosaic()
+    assert missing is not None
+    return np.array([plate.choose_penalty(plane, missing, settings.noise_sd) for plane in planes])
+
+
+def inpaint(picture: Picture, missing: BoolArray, settings: Settings) -> Restoration:
+    from priorfit.images import plate  # the only part of this prior that needs Numba
+
+    if settings.noise_sd or settings.strength:
+        penalties = plate_penalties(picture, settings)
+        image = picture.restore(
+            "Inpainting",
+            cover_all(missing, 24 + int(12 * penalties.max() ** 0.25)),
+            lambda window: plate.fill(picture.planes(window), missing[window], penalties),
+        )
+        priors = [SmoothPrior(settings.noise_sd or 0.0, penalty, 2.0) for penalty in penalties]
+        return _result(picture, image, priors, partial(variance.filled_near, missing))
+
+    bendings, counts = [np.zeros(len(picture.axes))], [0]
+
+    def solve(window: Window) -> Planes:
+        filled = plate.fill(picture.planes(window), missing[window])
+        bendings.append(plate.bending(filled))
+        counts.append(np.count_nonzero(~missing[window]) - 1)
+        return filled
+
+    image = picture.restore("Inpainting", cover_holes(missing, 8), solve, picture.keep_known)
+    # Each known pixel bends the plate by one prior variance on average: the evidence's choice.
+    scales = np.sort(bendings, axis=0).sum(axis=0) / max(sum(counts), 1)
+    return Restoration(picture, image, np.zeros(1), 0.0, 2.0, variance.Filled(missing, scales))
