@@ -1,5 +1,14 @@
+from .bayes import bayes_rule as bayes_rule
+from .beta import Beta as Beta
+from .comparison import Comparison as Comparison
+from .comparison import compare as compare
+from .dirichlet import Dirichlet as Dirichlet
 from .distribution import Distribution as Distribution
+from .factors import bayes_factor as bayes_factor
+from .gamma import Gamma as Gamma
 from .mixture import Mixture as Mixture
 from .multivariate_normal import MultivariateNormal as MultivariateNormal
 from .normal import Normal as Normal
+from .normal_inverse_gamma import NormalInverseGamma as NormalInverseGamma
+from .normal_inverse_wishart import NormalInverseWishart as NormalInverseWishart
 from .student import StudentT as StudentT

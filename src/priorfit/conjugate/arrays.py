@@ -1,6 +1,6 @@
 """Arrays of groups: broadcasting, checks of data, and results as plain floats."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from priorfit._base.types import FloatArray
 # A float for one group, an array for several.
 Values: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
+Ends: TypeAlias = tuple[FloatArray, FloatArray]
 Size: TypeAlias = int | Sequence[int] | None
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -73,3 +74,29 @@ def first_group(chosen: Any) -> str:
     """Words that say which group is the first ``chosen``, with a leading space; none if alone."""
     position = np.unravel_index(np.argmax(chosen), np.shape(chosen))
     return f" in group [{', '.join(map(str, position))}]" if position else ""
+
+
+def pad(by_group: Any, like: Values) -> Any:
+    """``by_group`` with further axes for the entries of each group's vector or matrix."""
+    return np.reshape(by_group, np.shape(by_group) + (1,) * (np.ndim(like) - np.ndim(by_group)))
+
+
+def weighted_sum(shares: Iterable[Values], values: Iterable[Values]) -> Values:
+    """The sum of each group's values times its shares. A share of zero silences an infinity."""
+    pairs = ((pad(share, value), value) for share, value in zip(shares, values, strict=True))
+    return plain(sum(np.where(share > 0, share * value, 0.0) for share, value in pairs))
+
+
+def require_unique_mode(ambiguous: Any, reason: str) -> None:
+    if np.any(ambiguous):
+        raise InputError(
+            f"There is no single most probable value{first_group(ambiguous)}: {reason}. "
+            "Use mean() instead."
+        )
+
+
+def for_each_part(function: Callable[..., Values], *results: Any) -> Any:
+    """``function`` of the results, or of each part where they are pairs, as mean and variance."""
+    if isinstance(results[0], tuple):
+        return type(results[0])(*map(function, *results))
+    return function(*results)

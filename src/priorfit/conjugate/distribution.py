@@ -107,7 +107,7 @@ class Distribution(ABC):
         tail = np.minimum(up_to_stop, from_start)
         rest = np.where(tail == up_to_stop, self._tail(start, False), self._tail(stop, True))
         mass = np.maximum(tail - rest, 0.0)
-        if (cancelled := mass < 1e-5 * tail).any():
+        if (cancelled := mass < 1e-5 * tail).any() and not self.is_discrete:
             # Across a sliver, the density gives the digits that the subtraction lost.
             sliver = (stop - start) * np.exp(self._logpdf(np.nan_to_num(start / 2 + stop / 2)))
             mass = np.where(cancelled & (np.abs(sliver - mass) < 1e-13 * tail), sliver, mass)

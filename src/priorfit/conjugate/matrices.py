@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from priorfit._base.checks import as_finite, check_integer, require
 from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray
-from priorfit.conjugate.arrays import as_vectors, first_group
+from priorfit.conjugate.arrays import Values, as_vectors, first_group
 
 
 def as_location(values: ArrayLike, name: str) -> FloatArray:
@@ -74,3 +74,13 @@ def centre_rows(values: ArrayLike, size: int) -> tuple[FloatArray, FloatArray, F
     offsets = rows - anchor[..., None, :]
     shift = offsets.sum(axis=-2) / max(rows.shape[-2], 1)
     return anchor, shift, offsets - shift[..., None, :]
+
+
+def pooled_mean(
+    loc: Values, count: Values, anchor: FloatArray, shift: FloatArray, size: int
+) -> tuple[FloatArray, FloatArray]:
+    """The mean of a prior and some data, and the root of the scatter that their distance adds."""
+    distance, pull, hold = (anchor - loc) + shift, size / (count + size), count / (count + size)
+    # Starting from the nearer of the two means keeps the digits of a vague prior's posterior.
+    mean = np.where(pull > hold, anchor + (shift - hold * distance), loc + pull * distance)
+    return mean, np.sqrt(count * pull) * distance

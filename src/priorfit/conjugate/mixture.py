@@ -1,6 +1,6 @@
 """A weighted mixture of distributions. A mixture of conjugate priors is itself conjugate."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,7 +10,18 @@ from numpy.typing import ArrayLike
 from priorfit._base.checks import as_nonnegative, require
 from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray, Seed
-from priorfit.conjugate.arrays import Shape, Size, Values, common_shape, draw_shape, plain, quiet
+from priorfit.conjugate.arrays import (
+    Shape,
+    Size,
+    Values,
+    common_shape,
+    draw_shape,
+    for_each_part,
+    pad,
+    plain,
+    quiet,
+    weighted_sum,
+)
 from priorfit.conjugate.distribution import Distribution
 from priorfit.conjugate.family import Family, show
 from priorfit.conjugate.special import log_sum_exp
@@ -18,13 +29,6 @@ from priorfit.conjugate.special import log_sum_exp
 
 def _along_last(parts: Iterable[Values]) -> FloatArray:
     return np.stack(np.broadcast_arrays(*parts), axis=-1)
-
-
-def _for_each_part(function: Callable[..., Values], *results: Any) -> Any:
-    """``function`` of the results, or of each part where they are pairs, as mean and variance."""
-    if isinstance(results[0], tuple):
-        return type(results[0])(*map(function, *results))
-    return function(*results)
 
 
 class Mixture(Distribution):
@@ -118,7 +122,7 @@ class Mixture(Distribution):
 
     @quiet
     def mean(self) -> Values:
-        return _for_each_part(self._average, *(member.mean() for member in self.components))
+        return for_each_part(self._average, *(member.mean() for member in self.components))
 
     @quiet
     def sd(self) -> Values:
@@ -131,7 +135,7 @@ class Mixture(Distribution):
             return plain(np.sqrt(self._average(*squares)))
 
         means = [member.mean() for member in self.components]
-        return _for_each_part(spread, *means, *(member.sd() for member in self.components))
+        return for_each_part(spread, *means, *(member.sd() for member in self.components))
 
     @quiet
     def mode(self) -> Values:
@@ -139,7 +143,7 @@ class Mixture(Distribution):
             return super().mode()
         from priorfit.conjugate.peaks import highest_joint_peak
 
-        return highest_joint_peak(self.components, self._log_weights)
+        return highest_joint_peak(self)
 
     @quiet
     def logpdf(self, *x: ArrayLike) -> Values:  # type: ignore[override]
@@ -163,9 +167,9 @@ class Mixture(Distribution):
         for index, member in enumerate(self.components[1:], 1):
 
             def replace(kept: Values, new: Values, mine: Any = chosen == index) -> Values:
-                return plain(np.where(_pad(mine, new), new, kept))
+                return plain(np.where(pad(mine, new), new, kept))
 
-            draws = _for_each_part(replace, draws, member.sample(size, generator))
+            draws = for_each_part(replace, draws, member.sample(size, generator))
         return draws
 
     def support(self) -> tuple[Values, Values]:
@@ -207,9 +211,7 @@ class Mixture(Distribution):
         return np.moveaxis(self._log_weights, -1, 0)
 
     def _average(self, *values: Values) -> Values:
-        weights = (_pad(np.exp(logs), values[0]) for logs in self._by_component())
-        terms = (np.where(w > 0, w * value, 0) for w, value in zip(weights, values, strict=True))
-        return plain(sum(terms))
+        return weighted_sum(np.exp(self._by_component()), values)
 
     @quiet
     def _mix_logs(self, logs: FloatArray) -> FloatArray:
@@ -217,9 +219,6 @@ class Mixture(Distribution):
 
     def _log_joint(self, data: dict[str, Any]) -> FloatArray:
         return self._log_weights + _along_last(one.log_evidence(**data) for one in self.components)
-
-    def _log_likelihood(self, value: FloatArray, **data: Any) -> FloatArray:
-        return self.components[0]._log_likelihood(value, **data)
 
     def _logpdf(self, x: FloatArray) -> FloatArray:
         return self._mix_logs(self._each("_logpdf", x))
@@ -246,8 +245,3 @@ def _kind(member: Any) -> Any:
     if isinstance(member, Distribution):
         return member.is_discrete
     return type(member), *(np.shape(one)[len(member.batch_shape) :] for one in member._parameters())
-
-
-def _pad(by_group: Any, like: Values) -> Any:
-    """``by_group`` with further axes for the entries of each group's vector or matrix."""
-    return np.reshape(by_group, np.shape(by_group) + (1,) * (np.ndim(like) - np.ndim(by_group)))

@@ -1,5 +1,6 @@
 """The multivariate Normal, as the prior for the mean of vectors whose noise is known."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from priorfit._base.types import FloatArray, Seed
 from priorfit.conjugate import matrices
-from priorfit.conjugate.arrays import Size, Values, as_vectors, draw_shape, plain
+from priorfit.conjugate.arrays import Size, Values, as_vectors, draw_shape, plain, weighted_sum
 from priorfit.conjugate.family import Family, show
 from priorfit.conjugate.normal import Normal
 from priorfit.conjugate.special import LOG_TWO_PI
@@ -98,6 +99,14 @@ class MultivariateNormal(Family):
         from scipy import stats
 
         return stats.multivariate_normal(self._mean, self._cov)
+
+    @classmethod
+    def _blend(cls, members: Sequence[Self], shares: FloatArray) -> Self:
+        whiteners = [matrices.whitener(member._cov) for member in members]
+        precisions = [white.mT @ white for white in whiteners]
+        origin, cov = members[0]._mean, np.linalg.inv(weighted_sum(shares, precisions))
+        pulls = map(matrices.times, precisions, (member._mean - origin for member in members))
+        return cls(origin + matrices.times(cov, weighted_sum(shares, pulls)), cov)
 
     def _noise(self, noise_cov: ArrayLike) -> FloatArray:
         noise = matrices.as_covariance(noise_cov, "noise_cov", self._mean.shape[-1])

@@ -141,8 +141,8 @@ class Normal(Family, Distribution):
         return readings, (readings.anchor - self.loc) + readings.shift
 
     @staticmethod
-    def _log_likelihood(mean: FloatArray, *, values: ArrayLike, noise_sd: ArrayLike) -> FloatArray:
-        readings = Readings.of(values, noise_sd)
+    def _log_likelihood(point: ArrayLike, *, values: ArrayLike, noise_sd: ArrayLike) -> FloatArray:
+        mean, readings = as_finite(point, "the point hypothesis"), Readings.of(values, noise_sd)
         density = _logpdf((readings.anchor - mean) + readings.shift, readings.sd)
         return np.where(np.isinf(readings.sd), 0.0, readings.log_scatter + density)
 

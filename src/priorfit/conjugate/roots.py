@@ -8,7 +8,6 @@ from priorfit._base.types import BoolArray, FloatArray
 from priorfit.conjugate.arrays import Values, quiet
 
 LARGEST = float(np.finfo(np.float64).max)
-SMALLEST = float(np.finfo(np.float64).smallest_normal)
 MOST_STEPS = 250
 
 
@@ -26,12 +25,13 @@ def solve(
     *,
     guesses: Iterable[Values] = (),
     tolerance: float = 1e-15,
+    resolution: float = 0.0,
 ) -> FloatArray:
     """Where ``function`` rises through zero, or the nearer end if it does not.
 
     This is Chandrupatla's method: inverse quadratic interpolation where that is safe, and halving
-    elsewhere. It tries the ``guesses`` first, and stops at neighbouring floats or where the
-    function is within ``tolerance`` of zero. The ends may be infinite.
+    elsewhere. It tries the ``guesses`` first, and stops where the function is within
+    ``tolerance`` of zero or the root is known to ``resolution``. The ends may be infinite.
 
     >>> solve(lambda x: x**3 - np.array([8.0, 1e-300]), 0.0, np.inf, tolerance=0)
     array([2.e+000, 1.e-100])
@@ -43,11 +43,11 @@ def solve(
     pending = iter(guesses)
     for step in range(MOST_STEPS):
         lower, upper = np.minimum(new, far), np.maximum(new, far)
-        inner = np.nextafter(lower, upper), np.nextafter(upper, lower)
-        open_ = ~(below | above) & (inner[0] < upper) & (np.abs(at_new) > tolerance)
+        inner = np.nextafter(lower + resolution, np.inf), np.nextafter(upper - resolution, -np.inf)
+        open_ = ~(below | above) & (inner[0] <= inner[1]) & (np.abs(at_new) > tolerance)
         if not open_.any():
             break
-        trial = next(pending, None)
+        trial = next((one for one in pending if np.any((one > lower) & (one < upper))), None)
         if trial is None:
             trial = _interpolate(new, far, old, at_new, at_far, at_old)
         # Plain halving suits a root of the bracket's own size, so it goes first.

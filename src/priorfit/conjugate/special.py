@@ -56,6 +56,12 @@ def digamma_rise(z: Values, k: Values) -> FloatArray:
     return np.where(z < STIRLING_FROM, digamma(z + k) - digamma(z), large)
 
 
+def exact_sum(x: Values, y: Values) -> tuple[Values, Values]:
+    """The rounded sum of two positive numbers, and its rounding error."""
+    total = x + y
+    return total, np.minimum(x, y) - (total - np.maximum(x, y))
+
+
 def _exact_product(x: Values, y: Values) -> tuple[Values, Values]:
     """The rounded product and its rounding error, by Dekker's splitting."""
     x_high, y_high = (z * 134217729.0 - (z * 134217729.0 - z) for z in (x, y))
@@ -87,3 +93,12 @@ def log_sum_exp(logs: FloatArray) -> FloatArray:
     top = logs.max(axis=-1)
     top = np.where(np.isfinite(top), top, 0.0)
     return top + np.log(np.exp(logs - top[..., None]).sum(axis=-1))
+
+
+def sum_of_others(values: FloatArray, axis: int) -> FloatArray:
+    """For each entry, the sum of the rest along ``axis``, which total - entry would round away."""
+    values = values.swapaxes(0, axis)
+    others = np.zeros(values.shape)
+    np.cumsum(values[:-1], axis=0, out=others[1:])
+    others[-2::-1] += np.cumsum(values[:0:-1], axis=0)
+    return others.swapaxes(0, axis)

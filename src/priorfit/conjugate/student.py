@@ -63,8 +63,8 @@ class StudentT(Family, Distribution):
     A ``scale`` of 0 is certainty that the value is ``loc``. An infinite one is ignorance: every
     interval is the whole line, and either side of any point has probability ½.
 
-    >>> StudentT(1, loc=10, scale=2).prob_above(12)
-    0.25
+    >>> StudentT(5, loc=10, scale=0).interval()
+    (10.0, 10.0)
     """
 
     _axes: ClassVar = {"dof": 0, "loc": 0, "scale": 0}

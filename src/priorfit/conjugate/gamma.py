@@ -1,0 +1,169 @@
+"""The Gamma distribution, as the prior for a rate of events."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from priorfit._base.checks import as_nonnegative, as_positive, require
+from priorfit._base.errors import InputError
+from priorfit._base.types import BoolArray, FloatArray
+from priorfit.conjugate import evidence
+from priorfit.conjugate.arrays import Shape, Values, as_counts, common_shape, plain, quiet
+from priorfit.conjugate.bells import LogBell
+from priorfit.conjugate.elicitation import gamma_through, two_quantiles
+from priorfit.conjugate.empirical import Tally, fit_gamma
+from priorfit.conjugate.rate_family import NARROW_FROM, RateFamily, log_density_at_end
+from priorfit.conjugate.special import log_rising
+
+if TYPE_CHECKING:
+    from priorfit.conjugate.counts import NegativeBinomial
+    from priorfit.conjugate.waiting import Lomax
+
+Data = ArrayLike | None
+
+
+def as_events(events: Data, exposure: Data, waits: Data) -> tuple[FloatArray, FloatArray]:
+    """Each group's number of events and the time that they took, from either kind of data."""
+    if waits is not None and events is None and exposure is None:
+        times = np.atleast_1d(as_nonnegative(waits, "waits"))
+        return np.asarray(float(times.shape[-1])), times.sum(axis=-1)
+    if waits is not None or events is None:
+        raise InputError("Give either events, with their exposure, or waits.")
+    counts = as_counts(events, "events")
+    time = as_nonnegative(1.0 if exposure is None else exposure, "exposure")
+    common_shape(events=counts.shape, exposure=time.shape)
+    require((time > 0) | (counts == 0), counts, "events", "0 where the exposure is 0")
+    return counts, time
+
+
+class Gamma(RateFamily):
+    """The Gamma distribution of a rate, with mean ``shape / rate``.
+
+    Its data are Poisson counts of ``events`` in some ``exposure`` (1 unless given), where each
+    element is a group; or exponential ``waits``, with each group's along the last axis.
+
+    >>> Gamma(2, 1).update(events=5, exposure=3), Gamma(2, 1).update(waits=[0.5, 1.5])
+    (Gamma(shape=7, rate=4), Gamma(shape=4, rate=3))
+    """
+
+    _axes: ClassVar = {"shape": 0, "rate": 0}
+    shape: Values
+    rate: Values
+
+    def __init__(self, shape: ArrayLike, rate: ArrayLike) -> None:
+        self._set(shape=as_positive(shape, "shape"), rate=as_positive(rate, "rate"))
+
+    @classmethod
+    def from_quantiles(cls, quantiles: Mapping[float, float]) -> Self:
+        """The Gamma with two given quantiles, as ``{probability: value}``."""
+        return gamma_through(cls, *two_quantiles(quantiles, 0.0, np.inf))
+
+    @classmethod
+    def fit(cls, *, events: Data = None, exposure: Data = None, waits: Data = None) -> Self:
+        """Empirical Bayes: the prior under which these groups have the most evidence.
+
+        ``rate`` is capped at the total exposure, which it reaches if the groups do not differ. If
+        no group had an event, they count as half of one.
+        """
+        return cls._fit_tallies(*cls._tally(events, exposure, waits))
+
+    @staticmethod
+    def _tally(events: Data, exposure: Data, waits: Data = None) -> tuple[Tally, ...]:
+        """All that ``fit`` needs of some groups. The tallies of separate batches add."""
+        counts, time = np.broadcast_arrays(*as_events(events, exposure, waits))
+        require((time > 0) | (counts == 0), time, "the sum of waits", "positive")
+        return Tally.of_counts(counts), Tally.of(time, np.ones(time.shape)), Tally.of(time, counts)
+
+    @classmethod
+    def _fit_tallies(cls, *tallies: Tally) -> Self:
+        return cls(*fit_gamma(*tallies))
+
+    def update(self, *, events: Data = None, exposure: Data = None, waits: Data = None) -> Self:
+        """The posterior."""
+        counts, time = self._read(events, exposure, waits)
+        return type(self)(self.shape + counts, self.rate + time)
+
+    @quiet
+    def log_evidence(
+        self, *, events: Data = None, exposure: Data = None, waits: Data = None
+    ) -> Values:
+        """The log probability of the counts, or the log density of the waits."""
+        shape, rate, (counts, time) = self.shape, self.rate, self._read(events, exposure, waits)
+        if waits is None:
+            return plain(evidence.negative_binomial(shape, rate, counts, time))
+        delay = shape * np.log1p(time / rate) + counts * np.log(rate + time)
+        return plain(log_rising(shape, counts) - delay)
+
+    def predictive(self, *, exposure: Data = None) -> "NegativeBinomial | Lomax":
+        """The distribution of the events in a new ``exposure``; without one, of the next wait."""
+        from priorfit.conjugate.counts import NegativeBinomial
+        from priorfit.conjugate.waiting import Lomax
+
+        if exposure is None:
+            return Lomax(self.shape, self.rate)
+        return NegativeBinomial(self.shape, self.rate, exposure)
+
+    def mean(self) -> Values:
+        return self.shape / self.rate
+
+    def mode(self) -> Values:
+        return plain(np.maximum(self.shape - 1, 0.0) / self.rate)
+
+    def sd(self) -> Values:
+        return plain(np.sqrt(self.shape) / self.rate)
+
+    def support(self) -> tuple[float, float]:
+        return 0.0, np.inf
+
+    def to_scipy(self) -> Any:
+        from scipy import stats
+
+        return stats.gamma(self.shape, scale=1 / self.rate)
+
+    def _read(self, events: Data, exposure: Data, waits: Data) -> tuple[FloatArray, FloatArray]:
+        counts, time = as_events(events, exposure, waits)
+        self._check_groups(
+            events=counts.shape, **{"exposure" if waits is None else "waits": time.shape}
+        )
+        return counts, time
+
+    @staticmethod
+    def _log_likelihood(
+        point: ArrayLike, *, events: Data = None, exposure: Data = None, waits: Data = None
+    ) -> FloatArray:
+        rate = as_nonnegative(point, "the point hypothesis")
+        counts, time = as_events(events, exposure, waits)
+        if waits is None:
+            return evidence.poisson(rate * time, counts)
+        return special.xlogy(counts, rate) - rate * time
+
+    def _reciprocal_moments(self) -> tuple[float, float]:
+        """The mean of 1 / x over 1 / the mean, less one; and the squared relative sd of 1 / x."""
+        shape = self.shape
+        return 1 / (shape - 1) if shape > 1 else np.inf, 1 / (shape - 2) if shape > 2 else np.inf
+
+    def _bell(self) -> LogBell:
+        return LogBell(self.shape, self.rate)
+
+    def _is_narrow(self) -> BoolArray:
+        return np.greater_equal(self.shape, NARROW_FROM)
+
+    def _logpdf(self, x: FloatArray) -> FloatArray:
+        bell = self._bell()
+        inside = bell.logpdf(bell.position(x)) - np.log(x)
+        at_zero = log_density_at_end(self.shape - 1, np.log(self.rate))
+        return np.select([x > 0, x == 0], [inside, at_zero], -np.inf)
+
+    def _library_tail(self, x: FloatArray, upper: bool) -> FloatArray:
+        return (special.gammaincc if upper else special.gammainc)(self.shape, x * self.rate)
+
+    def _library_point(self, mass: FloatArray, upper: bool) -> FloatArray:
+        return (special.gammainccinv if upper else special.gammaincinv)(
+            self.shape, mass
+        ) / self.rate
+
+    def _draw(self, rng: np.random.Generator, shape: Shape) -> FloatArray:
+        return rng.standard_gamma(self.shape, shape) / self.rate
