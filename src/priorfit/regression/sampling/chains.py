@@ -12,6 +12,8 @@ from priorfit.regression.sampling.moves.state import (
     Prior,
     Schedule,
     State,
+    aligned_copy,
+    aligned_zeros,
     new_collapsed,
     new_scratch,
 )
@@ -47,10 +49,10 @@ class Chains:
                 scale = np.sqrt(design.dof / design.squares.sum())  # as much signal as noise
             scale *= np.exp(rng.uniform(-1.5, 1.5))
         return State(
-            coef=np.zeros(size),
-            variances=scale**2 * rng.exponential(2.0, size),
-            residual=design.response.copy(),
-            scalars=np.array([1 / np.sqrt(design.dof), scale, 0.5, 1 / np.sqrt(1 + size), 0.0]),
+            coef=aligned_zeros(size),
+            variances=aligned_copy(scale**2 * rng.exponential(2.0, size)),
+            residual=aligned_copy(design.response),
+            scalars=aligned_copy([1 / np.sqrt(design.dof), scale, 0.5, 1 / np.sqrt(1 + size), 0.0]),
             order=rng.permutation(size),
         )
 

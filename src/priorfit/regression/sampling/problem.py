@@ -12,7 +12,7 @@ from priorfit.regression.factoring import triangle
 from priorfit.regression.model import Columns
 from priorfit.regression.row_blocks import column_squares, dense
 from priorfit.regression.row_summary import RowSummary
-from priorfit.regression.sampling.moves.state import Design, padded
+from priorfit.regression.sampling.moves.state import Design, aligned_zeros, padded
 
 # The least noise sd that each route resolves, over the length of the centred response.
 TALL_RESOLUTION, WIDE_RESOLUTION = 1e-13, 1e-6
@@ -161,7 +161,7 @@ def wide_design(matrix: FloatArray, dof: float) -> Design:
 
 def _design(matrix: FloatArray, gram: FloatArray, dof: float, resolution: float) -> Design:
     n_rows, width = matrix.shape
-    stored = np.zeros((width, padded(n_rows)))
+    stored = aligned_zeros(width, padded(n_rows))
     stored[:, :n_rows] = matrix.T
     squares = column_squares(matrix[:, :-1])
     return Design(stored[:-1], stored[-1], squares, gram, n_rows, dof, dof * resolution**2)

@@ -50,7 +50,7 @@ def _usual_schedule(design: Design, prior: Prior) -> Schedule:
         block_proposals=proposals * prior.learned,
         collapse_period=COLLAPSE_PERIOD if prior.horseshoe and size > 1 else 0,
         collapse_size=min(size, COLLAPSE_SIZE),
-        flow_proposals=3 if prior.horseshoe else int(prior.learned),
+        flow_proposals=3 if prior.horseshoe else 2 * prior.learned,
     )
     # The lasso mixes by its block draws, and the horseshoe mostly by its sweeps.
     block_share = 0.6 if prior.horseshoe else 3.0

@@ -120,9 +120,10 @@ def _next_rival(state: State, group: Collapsed, information: float, passed: floa
     for place in range(group.count[0]):
         spread, slope = group.spread[place], group.slopes[place]
         variance = state.variances[group.members[place]]
-        # The squared partial correlation given the other members, with its fractions cleared.
-        own = max(variance - spread, 0.0) * (information * spread + slope**2)
-        if slope**2 * variance > RIVALRY * own and passed < variance < least:
+        # The squared correlation of the two, given the other members, if both had this variance.
+        # It is the same after a trade, so the offer is too.
+        unshared = spread * (information + 1 / variance)
+        if slope**2 > RIVALRY * (slope**2 + unshared) and passed < variance < least:
             found, least = place, variance
     return found
 

@@ -70,7 +70,7 @@ def _mixture_over_prior(variance: float, low: float, middle: float, high: float)
     return 1 + others * (low + variance / low)
 
 
-@compiled()
+@compiled(forceinline=True)
 def draw_horseshoe_variance(
     variance: float, scale: float, information: float, score: float, rng: Generator
 ) -> float:

@@ -1,9 +1,10 @@
 """What the moves read and what they overwrite."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from priorfit._base.types import FloatArray, IntArray
 
@@ -76,22 +77,36 @@ def padded(size: int) -> int:
     return -(-size // LANES) * LANES
 
 
+def aligned_zeros(*shape: int) -> FloatArray:
+    """Zeros on cache lines of their own, which load faster and which no other thread writes to."""
+    size = math.prod(shape)
+    spare = np.zeros(size + 2 * LANES)
+    start = -spare.ctypes.data // 8 % LANES
+    return spare[start : start + size].reshape(shape)
+
+
+def aligned_copy(values: ArrayLike) -> FloatArray:
+    copy = aligned_zeros(*np.shape(values))
+    copy[:] = values
+    return copy
+
+
 def new_scratch(design: Design) -> Scratch:
     n_columns, length = design.columns.shape
     wide_side = 0 if design.gram.size else design.n_rows
     return Scratch(
-        factors=np.zeros((2, design.n_rows, design.n_rows)),
-        crossed=np.zeros((wide_side, wide_side)),
-        panel=np.zeros((PANEL, wide_side)),
-        vector=np.zeros(length),
-        ratios=np.zeros(n_columns),
+        factors=aligned_zeros(2, design.n_rows, design.n_rows),
+        crossed=aligned_zeros(wide_side, wide_side),
+        panel=aligned_zeros(PANEL, wide_side),
+        vector=aligned_zeros(length),
+        ratios=aligned_zeros(n_columns),
         sizes=np.zeros(3, np.int32),
     )
 
 
 def new_collapsed(capacity: int) -> Collapsed:
     size = padded(capacity)
-    vectors = np.zeros((4, size))
+    vectors = aligned_zeros(4, size)
     return Collapsed(
-        np.zeros(1, np.intp), np.zeros(size, np.intp), np.zeros((size, size)), *vectors
+        np.zeros(1, np.intp), np.zeros(size, np.intp), aligned_zeros(size, size), *vectors
     )
