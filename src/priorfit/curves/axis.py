@@ -50,15 +50,17 @@ def format_coordinates(coordinates: Sequence[float], kind: Kind, resolution: flo
 
 
 def format_resolved(value: float, resolution: float) -> str:
-    """At least four digits, and more where they are needed to show ``resolution``.
+    """``value`` down to the first digit of ``resolution``.
 
-    >>> format_resolved(2024.5678, 0.03)
-    '2,024.57'
+    >>> [format_resolved(value, 0.03) for value in (2024.5678, -0.001, 1e20)]
+    ['2,024.57', '0.00', '1.00000000000000e+20']
     """
-    if not 0 < resolution < abs(value) < math.inf:
+    if not (0 < resolution < math.inf and 0 < abs(value) < math.inf):
         return format_number(value)
-    needed = 1 + math.floor(math.log10(abs(value))) - math.floor(math.log10(resolution))
-    return format_number(value, min(max(needed, 4), 15))
+    decimals = -math.floor(math.log10(resolution))
+    if decimals <= 9 and abs(value) < 1e12:
+        return f"{value:z,.{max(decimals, 0)}f}"
+    return format_number(value, min(max(1 + decimals + math.floor(math.log10(abs(value))), 2), 15))
 
 
 def as_times(values: Any) -> np.ndarray | None:

@@ -9,7 +9,6 @@ from priorfit import conjugate
 from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray
 from priorfit.curves.basis_fit import BasisFit
-from priorfit.regression.gaussian import GaussianFit
 from priorfit.regression.model import Interval, UncertainFit
 
 
@@ -31,19 +30,17 @@ def band_of(fitted: BasisFit, x: FloatArray, level: float, row_sd: FloatArray) -
 
 
 def band_among(
-    rivals: Sequence[Rival], x: FloatArray, level: float, row_sd: FloatArray
+    rivals: Sequence[Rival], x: FloatArray, level: float, row_sd: FloatArray, rounding: float
 ) -> Interval:
     """A Student-t band around the first curve, as wide as all the curves together make it.
 
     Its squared scale is the posterior mean of each rival's own, plus that rival's squared distance
     from the first. A band that forgets that its basis was chosen covers too seldom.
     """
-    chosen, squares = None, np.zeros(len(x))
+    chosen, squares = None, np.full(len(x), rounding**2)
     for fitted, probability in rivals:
-        fit = fitted.fit
-        assert isinstance(fit, GaussianFit)
+        fit, (curve, variance) = fitted.gaussian, fitted.moments(x)
         assert fit.alpha
-        curve, variance = fitted.moments(x)
         variance += fitted.basis.variance_beyond(x) / fit.alpha + row_sd**2
         chosen = curve if chosen is None else chosen
         squares += probability * (fit.noise_sd**2 * variance + (curve - chosen) ** 2)

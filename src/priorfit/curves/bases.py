@@ -51,6 +51,10 @@ class Basis(ABC):
         """The matrix from ``[intercept, *weights]`` to the reported ones, unless they are equal."""
         return None
 
+    def begins_with(self, other: "Basis") -> bool:
+        """Whether ``other``'s columns are the first of these, so that one pass serves both."""
+        return False
+
     def variance_beyond(self, x: FloatArray) -> FloatArray:
         """The prior variance that more columns would add outside the range, over one weight's."""
         return np.zeros(len(x))
@@ -77,7 +81,7 @@ class GaussianBasis(Basis):
     """
 
     size: int | None = None
-    centers: Any = field(default=None, repr=False)
+    centers: ArrayLike | None = field(default=None, repr=False)
     width: float | None = None
 
     def __post_init__(self) -> None:
@@ -154,6 +158,13 @@ class Fourier(Basis):
         # In degrees a wave is exactly 0 at its nodes, where radians leave noise to be fitted.
         phase = np.outer(self._harmonics(), np.mod(x, self.period)) * 360 / self.period
         return np.stack([sindg(phase), cosdg(phase)], axis=1).reshape(2 * len(phase), len(x)).T
+
+    def begins_with(self, other: Basis) -> bool:
+        return (
+            isinstance(other, Fourier)
+            and other.period == self.period
+            and other.size in self._harmonics()
+        )
 
     def names(self, variable: str = "x") -> list[str]:
         waves = [f"{wave}{number}" for number in self._harmonics() for wave in ("sin", "cos")]

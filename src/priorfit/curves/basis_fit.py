@@ -25,6 +25,11 @@ class BasisFit:
     basis: Basis
     fit: LinearFit
 
+    @property
+    def gaussian(self) -> GaussianFit:
+        assert isinstance(self.fit, GaussianFit)
+        return self.fit
+
     def reported(self, variable: str) -> Reported:
         matrix = self.basis.report_map()
         matrix = np.eye(self.fit.coef.size + 1) if matrix is None else matrix
@@ -43,8 +48,7 @@ class BasisFit:
 
     def moments(self, x: FloatArray) -> FloatArray:
         """For a Gaussian model, the curve at x and its variance over the noise's."""
-        fit = self.fit
-        assert isinstance(fit, GaussianFit)
+        fit = self.gaussian
         return self.evaluate(
             lambda columns, _: np.array([fit.predict(columns), fit.spreads(columns, 1.0)[:, 0]]), x
         )

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 
 from priorfit._base.checks import as_finite, as_positive, check_flag, check_level, check_number
 from priorfit._base.errors import InputError
+from priorfit._base.threads import serial_blas
 from priorfit._base.types import BoolArray, FloatArray
 from priorfit.curves.axis import Kind, as_coordinates, kind_of
 from priorfit.curves.bands import Rival, band_among, band_of
-from priorfit.curves.bases import Basis
+from priorfit.curves.bases import Basis, FunctionBasis
 from priorfit.curves.basis_fit import BasisFit, fit_basis
 from priorfit.curves.candidates import Candidate, Candidates, leave_one_out_error
 from priorfit.curves.choice import Choice
@@ -84,7 +85,8 @@ class Curve:
     def _fit_of(self, rank: int) -> BasisFit:
         if self.choice is None or rank == 0:
             return self.chosen
-        return fit_basis(self.choice.bases[rank], self.points, self.model)
+        with serial_blas():
+            return fit_basis(self.choice.bases[rank], self.points, self.model)
 
     @cached_property
     def candidates(self) -> Candidates:
@@ -157,7 +159,7 @@ class Curve:
         row_sd = np.broadcast_to(row_sd, x.shape)
         if self.choice is None:
             return band_of(self.chosen, x, level, row_sd)
-        return band_among(self._rivals, x, level, row_sd)
+        return band_among(self._rivals, x, level, row_sd, self.sample.rounding)
 
     def invert(
         self,
@@ -176,7 +178,7 @@ class Curve:
         readings, level = as_finite(reading, "reading"), check_level(level)
         sd = None if row_sd is None else check_number(row_sd, "row_sd", allow_zero=True)
         ends = self.basis.ends
-        searched = ends if within is None else self._range(within)
+        searched = ends if within is None else self._range(within, "within")
         band = (lambda x: self.band(x, level, sd)) if self.has_bands else None
         inverter = Inverter(self.chosen.predict, band, searched, self.sample.x)
         inversions = [
@@ -195,10 +197,10 @@ class Curve:
         ]
         return inversions if readings.ndim else inversions[0]
 
-    def _range(self, within: tuple[Any, Any]) -> tuple[float, float]:
-        ends = self._coordinates(within, "within")
+    def _range(self, given: tuple[Any, Any], name: str) -> tuple[float, float]:
+        ends = self._coordinates(given, name)
         if ends.shape != (2,) or ends[0] >= ends[1]:
-            raise InputError(f"within is {within!r}, but must be (low, high) with low < high.")
+            raise InputError(f"{name} is {given!r}, but must be (low, high) with low < high.")
         return float(ends[0]), float(ends[1])
 
     def summary(self, *, level: float = 0.95) -> FitSummary:
@@ -208,14 +210,30 @@ class Curve:
     def __repr__(self) -> str:
         return f"<{describe(self)}>"
 
-    def plot(self, ax: "Axes | None" = None, *, level: float = 0.95, over: Any = None) -> "Axes":
-        """Draw the points, the curve and its bands, from ``over[0]`` to ``over[1]`` if given."""
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        level: float = 0.95,
+        over: tuple[Any, Any] | None = None,
+        residuals: bool = False,
+    ) -> "Axes":
+        """Draw the points, the curve and its bands, over the data or the range ``over``.
+
+        With ``residuals`` the curve is subtracted, which shows bands that are thinner than a line.
+        """
         from priorfit.report.curves import plot_curve
 
-        return plot_curve(self, ax, check_level(level), None if over is None else self._range(over))
+        ends = None if over is None else self._range(over, "over")
+        return plot_curve(self, ax, check_level(level), ends, residuals=residuals)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the curve and its points for ``priorfit.load`` and ``priorfit predict``."""
         from priorfit.workflow.saving import save
 
+        bases = [self.basis] if self.choice is None else self.choice.bases
+        if any(isinstance(basis, FunctionBasis) for basis in bases):
+            raise InputError(
+                "A saved file holds no code, so a curve on a function cannot be saved."
+            )
         save(self, path)

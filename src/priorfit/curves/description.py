@@ -1,9 +1,12 @@
 """A curve in words."""
 
+import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from priorfit._base.text import format_number
 from priorfit.regression.fit_summary import Fact, FitSummary
+from priorfit.regression.gaussian import GaussianFit
 
 if TYPE_CHECKING:
     from priorfit.curves.curve import Curve
@@ -26,7 +29,13 @@ def summarize_curve(curve: "Curve", fitted: FitSummary) -> FitSummary:
             )
     if curve.x_kind != "number":
         origin = " from 1970-01-01 UTC" * (curve.x_kind == "date")
-        notes.append(f"Coefficients and widths measure {curve.x_name} in days{origin}.")
-    facts = [Fact("basis", basis, "basis", f"{basis}, {how}"), *fitted.facts]
+        notes.append(f"Coefficients and widths measure {curve.x_name!r} in days{origin}.")
+    # The candidates' evidence has alpha integrated out, and a second figure would confuse.
+    facts = [fact for fact in fitted.facts if not (choice and fact.key == "log_evidence")]
+    facts.insert(0, Fact("basis", basis, "basis", f"{basis}, {how}"))
+    if isinstance(fit := curve.chosen.fit, GaussianFit) and math.isinf(fit.dof):
+        chi_squared = fit.rss / fit.noise_sd**2
+        text = f"{format_number(chi_squared)}, for {fit.count:,.10g} readings with known errors"
+        facts.append(Fact("chi_squared", chi_squared, "χ²", text))
     title = f"{curve.y_name} against {curve.x_name}. {fitted.title}"
     return replace(fitted, title=title, facts=facts, notes=notes)

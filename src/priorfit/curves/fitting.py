@@ -8,16 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from priorfit._base.errors import InputError
+from priorfit._base.threads import serial_blas
 from priorfit._base.types import FloatArray
 from priorfit.curves.axis import kind_of
 from priorfit.curves.bases import Basis, Fourier, as_basis
 from priorfit.curves.basis_fit import BasisFit, fit_basis
-from priorfit.curves.choice import Choice, climb, fix, score
+from priorfit.curves.choice import Choice, climb, fix
 from priorfit.curves.curve import Curve
 from priorfit.curves.ladders import FAMILIES, RESOLUTIONS, Ladder, is_family
 from priorfit.curves.points import Points, check_points
 from priorfit.curves.polynomial import Polynomial
 from priorfit.curves.pooling import pool
+from priorfit.curves.scoring import score
 from priorfit.curves.spline import DEFAULT_SIZE, Spline
 from priorfit.regression.gaussian import RidgeModel
 from priorfit.regression.gaussian.fit import no_noise_error
@@ -62,7 +64,8 @@ def fit_curve(
     if len(bases) == 1 and not is_family(bases[0]):
         chosen = fit_basis(fix(bases[0], points.x, regression), points, regression, variable)
     else:
-        choice, chosen, points = _choose(bases, in_order, _check_choosing(regression), variable)
+        with serial_blas():  # waking its threads would take longer than these small problems
+            choice, chosen, points = _choose(bases, in_order, _check_choosing(regression), variable)
     shown = np.linspace(0, len(in_order.x) - 1, min(len(in_order.x), MOST_PLAIN_POINTS))
     return Curve(
         chosen=chosen,

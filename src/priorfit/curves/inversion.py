@@ -45,8 +45,10 @@ class Inversion:
 
     @property
     def solutions(self) -> list[Solution]:
+        if self._kind == "number":
+            return list(self._found)
         return [
-            Solution(*(as_kind(value, self._kind) for value in found[:3]), found.extrapolated)  # type: ignore[call-arg]
+            Solution._make([*as_kind(found[:3], self._kind), found.extrapolated])
             for found in self._found
         ]
 
@@ -71,7 +73,9 @@ class Inversion:
         subject, count = f"A reading of {self.reading:.15g}", len(self._found)
         if count == 0:
             low, high = self._texts(self._searched)
-            least, most = (format_resolved(y, abs(y - self.reading) / 10) for y in self._reached)
+            miss = min(abs(y - self.reading) for y in self._reached)
+            resolution = min(miss, (self._reached[1] - self._reached[0]) / 1000)
+            least, most = (format_resolved(y, resolution) for y in self._reached)
             return (
                 f"{subject} has no solution: for {self._variable} from {low} to {high} the curve "
                 f"stays between {least} and {most}."
@@ -88,7 +92,7 @@ class Inversion:
 
     def _texts(self, values: Any, width: float = np.nan) -> list[str]:
         span = self._searched[1] - self._searched[0]
-        resolution = max(width / 20, span * 1e-9) if width < span else span / 100
+        resolution = max(width / 50, span * 1e-9) if width < span else span / 1000
         return format_coordinates(values, self._kind, resolution)
 
 

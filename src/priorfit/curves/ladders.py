@@ -18,8 +18,15 @@ DEGREES = {32: range(1, 13), 64: range(13, 25)}
 FINEST_BUMPS = 256
 # Bumps that stopped at the ends of the data would make the curve sag there.
 OVERHANG_WIDTHS = 3
-# Smoothness and trend: from steps to nearly analytic curves, and wiggles on a steep line.
-SPLINES = ((1, 1.0), (2, 0.3), (2, 30.0), (3, 0.3))
+# Smoothness and trend: steps, wiggles on a steep line, plain bends, and nearly analytic curves.
+SPLINES = ((1, 1.0), (2, 30.0), (2, 0.3), (3, 0.3))
+# Where the detail is finer than this, the last two kinds add only time.
+FINEST_STIFF_SPLINES = 64
+
+
+def _weight(size: int) -> float:
+    """Against 1 for other candidates. A line wins a tie, and high degrees cannot win by number."""
+    return 1.2 / size**1.5
 
 
 def is_family(basis: Basis) -> bool:
@@ -52,12 +59,11 @@ class Ladder:
                 degrees = [
                     each for each in DEGREES.get(resolution, ()) if each < len(self.distinct)
                 ]
-                # Falling weights stop the many high degrees from outvoting the other families.
-                yield from ((Polynomial(degree), 2 / degree) for degree in degrees)
+                yield from ((Polynomial(degree), _weight(degree)) for degree in degrees)
             elif isinstance(family, Fourier):
                 first = 1 if resolution == RESOLUTIONS[0] else resolution // 8 + 1
                 sizes = range(first, min(resolution // 4, len(self.distinct) // 2) + 1)
-                yield from ((replace(family, size=size), 2 / size) for size in sizes)
+                yield from ((replace(family, size=size), _weight(size)) for size in sizes)
             elif isinstance(family, Spline):
                 yield from ((basis, 1.0) for basis in self._splines(family, resolution))
             elif isinstance(family, GaussianBasis):
@@ -67,7 +73,8 @@ class Ladder:
         knots = self.knots(resolution)
         if family != Spline():
             return [replace(family, knots=knots)]
-        return [Spline(smoothness=order, trend=trend, knots=knots) for order, trend in SPLINES]
+        kinds = SPLINES if resolution <= FINEST_STIFF_SPLINES else SPLINES[:2]
+        return [Spline(smoothness=order, trend=trend, knots=knots) for order, trend in kinds]
 
     def _widths(self, family: GaussianBasis, resolution: int) -> list[float]:
         """Widths that fall by factors of √2."""

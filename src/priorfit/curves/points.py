@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from priorfit._base.checks import as_finite, as_nonnegative, as_positive
 from priorfit._base.errors import InputError
 from priorfit._base.threads import blocks, parallel_map
-from priorfit._base.types import FloatArray, IntArray
+from priorfit._base.types import EPSILON, FloatArray, IntArray
 from priorfit.curves.axis import as_coordinates
 from priorfit.curves.bases import Basis
 from priorfit.regression.factoring import triangle
@@ -31,6 +31,11 @@ class Points:
     def weights(self) -> FloatArray:
         weights = Rows(self.x, self.y, self.counts, self.row_sd).weights
         return np.ones(len(self.x)) if weights is None else weights
+
+    @property
+    def rounding(self) -> float:
+        """The size of a residual that is only rounding, and so favours no basis."""
+        return 16 * EPSILON * float(np.sqrt(np.average(self.y**2, weights=self.weights)))
 
     def take(self, chosen: IntArray | slice) -> "Points":
         counts, sd = (None if each is None else each[chosen] for each in (self.counts, self.row_sd))

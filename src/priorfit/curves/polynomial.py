@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 import numpy as np
-from numpy.polynomial import legendre, polynomial
+from numpy.polynomial import legendre
 
 from priorfit._base.checks import check_integer
 from priorfit._base.errors import InputError
@@ -54,13 +54,21 @@ class Polynomial(Basis):
 
     def columns(self, x: FloatArray) -> FloatArray:
         if self.form == "powers":
-            return polynomial.polyvander(x, self._degree)[:, 1:]
+            return x[:, None] ** np.arange(1, self._degree + 1)
         low, high = self.ends
-        terms = legendre.legvander(((x - low) - (high - x)) / (high - low), self._degree)
+        position = ((x - low) - (high - x)) / (high - low)
+        terms = np.asarray(legendre.legvander(position, self._degree), dtype=np.float64)
         terms *= self._norms
         if self.form == "origin":
             return terms[:, :-1] * (x / max(-low, high))[:, None]
         return terms[:, 1:]
+
+    def begins_with(self, other: Basis) -> bool:
+        return (
+            isinstance(other, Polynomial)
+            and (other.domain, other.form) == (self.domain, self.form)
+            and other._degree <= self._degree
+        )
 
     def report_map(self) -> FloatArray | None:
         if self.form == "powers":

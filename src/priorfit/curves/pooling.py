@@ -10,7 +10,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from priorfit._base.threads import serial_blas
 from priorfit._base.types import FloatArray
 from priorfit.curves.points import Points, PooledPoints
 
@@ -22,8 +21,7 @@ LEAST_SHARE = 1e-18
 def pool(points: Points, edges: FloatArray) -> PooledPoints:
     """Stand-ins for ``points``, which are sorted by x."""
     starts = np.unique([0, *np.searchsorted(points.x, edges), len(points.x)])
-    with serial_blas():
-        panels = [_pool_panel(points.take(slice(*ends))) for ends in pairwise(starts)]
+    panels = [_pool_panel(points.take(slice(*ends))) for ends in pairwise(starts)]
     x, y, counts, weights, members, scatter = np.hstack(panels)
     row_sd, log_row_sd = None, 0.0
     if points.row_sd is not None:

@@ -56,7 +56,7 @@ class Reported:
         skipped = len(terms) - len(fitted.terms)  # a fit without an intercept has no row for one
         table = {key: np.array(values, dtype=float) for key, values in fitted.table.items()}
         changes = sparse.csr_array(self.matrix) - sparse.eye_array(len(terms))
-        for row in np.flatnonzero(abs(changes).sum(axis=1)[skipped:]):
+        for row in np.flatnonzero(abs(changes).sum(axis=1)[skipped:]).tolist():
             cells = {"estimate": self.estimates[row + skipped]}
             if "low" in table:
                 term = row + skipped - 1 if row + skipped else INTERCEPT

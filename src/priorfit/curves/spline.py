@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from priorfit._base.checks import check_integer, check_number
@@ -36,7 +37,7 @@ class Spline(Basis):
     size: int | None = None
     smoothness: int = field(default=2, kw_only=True)
     trend: float = field(default=10.0, kw_only=True)
-    knots: Any = field(default=None, kw_only=True, repr=False)
+    knots: ArrayLike | None = field(default=None, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         self._store(smoothness=check_integer(self.smoothness, "smoothness", least=1, most=3))

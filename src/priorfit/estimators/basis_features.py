@@ -1,0 +1,70 @@
+"""A basis as a step of a scikit-learn pipeline."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from priorfit._base.errors import InputError
+from priorfit._base.types import FloatArray
+from priorfit.curves.axis import as_coordinates, as_times
+from priorfit.curves.bases import as_basis
+from priorfit.curves.polynomial import Polynomial
+
+
+class BasisFeatures(TransformerMixin, BaseEstimator):
+    """Replaces each column of X by the columns of a basis, fixed by that column's range.
+
+    ``basis`` is a ``Polynomial``, ``Spline``, ``GaussianBasis`` or ``Fourier``, or a function from
+    an array of x to columns. There is no constant column. A polynomial's columns are Legendre's;
+    ``fit_curve`` and formulas report powers. The sizes of the built-in columns carry their prior,
+    so follow this step with ``standardize=False``, which gives ``fit_curve``'s curve.
+
+    >>> from sklearn.pipeline import make_pipeline
+    >>> import priorfit as pf
+    >>> x = np.arange(2000.0, 2010.0)[:, None]
+    >>> steps = pf.BasisFeatures(pf.Polynomial(2)), pf.LeastSquares()
+    >>> make_pipeline(*steps).fit(x, (x[:, 0] - 2000) ** 2).predict([[2012.0]]).round(9)
+    array([144.])
+    """
+
+    def __init__(self, basis: Any) -> None:
+        self.basis = basis
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the range of each column. ``bases_`` then holds the basis of each."""
+        basis = as_basis(self.basis)
+        bases = [basis.fixed(x.min(), x.max()) for x in self._coordinates(X, reset=True).T]
+        bases[0].names()  # refuses a basis without a size
+        self.bases_ = bases
+        return self
+
+    def transform(self, X: Any) -> FloatArray:
+        """The columns of each basis, side by side."""
+        check_is_fitted(self, "bases_")
+        pairs = zip(self.bases_, self._coordinates(X, reset=False).T, strict=True)
+        parts = [basis.columns(x) for basis, x in pairs]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def _coordinates(self, X: Any, *, reset: bool) -> FloatArray:
+        if as_times(X) is None:
+            return validate_data(self, X, dtype=np.float64, reset=reset)
+        validate_data(self, X, skip_check_array=True, reset=reset)
+        coordinates = as_coordinates(X, "X")
+        if coordinates.ndim != 2:
+            raise InputError("X must have rows and columns. X.reshape(-1, 1) is one column.")
+        return coordinates
+
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Any:
+        """The names of the columns that ``transform`` gives."""
+        check_is_fitted(self, "bases_")
+        variables = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        names: list[str] = []
+        for basis, variable in zip(self.bases_, variables, strict=True):
+            own = basis.names(variable)
+            if isinstance(basis, Polynomial):
+                own = [f"poly({variable})[{degree + 1}]" for degree in range(len(own))]
+            names += own
+        return np.array(names, dtype=object)
