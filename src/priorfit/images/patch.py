@@ -27,6 +27,7 @@ GUIDE_SHARE = 0.35
 DEBLUR_LEVELS = np.geomspace(8, 0.5, 10)
 DEBLUR_FREEDOM = 1.85  # the deconvolution's prior sd over the level that is then removed
 INPAINT_LEVELS = np.geomspace(0.4, 0.07, 20)
+TENSION = 0.1  # a plate without any overshoots in wide holes
 
 
 def _units(levels: FloatArray) -> Planes:
@@ -126,17 +127,11 @@ def _inpaint_planes(data: Planes, missing: BoolArray, start: Planes, noise_sd: f
     groups = find_groups(start[0] / _units(roughness)[0], 20)
     estimate = previous = start
     for level in INPAINT_LEVELS:
-        units = _units(
-            np.hypot(level * roughness, NOISY * noise_sd * (known / missing.size) ** 0.5)
-        )
+        units = _units(np.hypot(level * roughness, 1.7 * noise_sd * (known / missing.size) ** 0.5))
         guess = np.where(missing, _toward(estimate, previous, -0.8), data) / units  # momentum
-        pilot = _toward(estimate / units, guess, NP) if noise_sd else guess
-        previous, estimate = estimate, shrink_groups(guess, pilot, groups, 1.0) * units
+        previous, estimate = estimate, shrink_groups(guess, guess, groups, 1.0) * units
     # The two priors err in different ways, so a mixture beats either.
     return _toward(estimate, start, 0.15)
-
-
-NOISY, NP = 1.0, 0.3
 
 
 def inpaint(picture: Picture, missing: BoolArray, settings: Settings) -> Restoration:
@@ -146,7 +141,7 @@ def inpaint(picture: Picture, missing: BoolArray, settings: Settings) -> Restora
 
     def solve(window: Window) -> Planes:
         planes = picture.planes(window)
-        start = plate.fill(planes, missing[window], penalties)
+        start = plate.fill(planes, missing[window], penalties, TENSION)
         return _inpaint_planes(planes, missing[window], start, level)
 
     if level:

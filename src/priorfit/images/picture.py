@@ -69,7 +69,7 @@ def _value_range(pixels: NDArray[Any], missing: BoolArray | None) -> tuple[float
         else:
             np.atleast_3d(valid)[...] |= missing[..., None]
             require(valid, pixels, "image", "a finite number, or be marked as missing")
-    colors, ends = _colors(pixels), []
+    colors, ends = colors_of(pixels), []
     for rows in strips(whole(pixels.shape)):
         known = colors[rows]
         if missing is not None:
@@ -78,7 +78,7 @@ def _value_range(pixels: NDArray[Any], missing: BoolArray | None) -> tuple[float
     return float(min(ends)), float(max(ends))
 
 
-def _colors(pixels: NDArray[Any]) -> NDArray[Any]:
+def colors_of(pixels: NDArray[Any]) -> NDArray[Any]:
     """A view shaped (row, column, colour), without alpha."""
     layers = np.atleast_3d(pixels)
     return layers[..., : 3 if layers.shape[2] >= 3 else 1]
@@ -110,7 +110,7 @@ class Picture:
         pixels = _as_pixels(image)
         mask = None if missing is None else _as_mask(missing, pixels.shape)
         low, high = _value_range(pixels, mask)
-        colors = _colors(pixels)
+        colors = colors_of(pixels)
         area, count = math.prod(colors.shape[:2]), colors.shape[2]
         places = np.arange(0, area, area // (COLOR_SAMPLE if count > 1 else 256) | 1)
         if mask is not None:
@@ -132,7 +132,7 @@ class Picture:
 
     @property
     def colors(self) -> NDArray[Any]:
-        return _colors(self.pixels)
+        return colors_of(self.pixels)
 
     def to_planes(self, colors: NDArray[Any], dtype: DTypeLike = np.float32) -> Planes:
         """Finite values that have colour as their last axis, with planes as their first."""
@@ -188,7 +188,7 @@ class Picture:
             planes = solve(tile.window)
             for strip in strips(tile.core):
                 colors = self.to_colors(planes[:, *Tile(strip, tile.window).inside])
-                _colors(image)[strip] = finish(colors, strip) if finish else colors
+                colors_of(image)[strip] = finish(colors, strip) if finish else colors
             advance(1)
 
         with track(label, len(tiles)) as advance, serial_blas():
@@ -212,7 +212,7 @@ class Picture:
         for plane, axis in enumerate(self.axes):
             plane_variance = variance(plane)
             for color, share in enumerate(axis):
-                _colors(sd)[..., color] += share**2 * plane_variance
+                colors_of(sd)[..., color] += share**2 * plane_variance
         np.sqrt(sd, out=sd)
         sd *= self.scale
         return sd

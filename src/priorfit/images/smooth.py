@@ -16,24 +16,26 @@ from priorfit.images.evidence import SmoothPrior, priors_of
 from priorfit.images.noise import Blocks, noise_of
 from priorfit.images.picture import Picture, Planes
 from priorfit.images.result import Restoration, Settings, overall
-from priorfit.images.spectra import cosine_eigenvalues
+from priorfit.images.spectra import cosine_eigenvalues, transfer
 from priorfit.images.tiles import Window, cover, cover_all, cover_holes, whole
 
 # Left free, the evidence takes stars and print for noise, since their spectrum is flat too. So it
 # chooses the noise between these multiples of what the quietest blocks show.
-NOISE_RANGE = 0.8, 1.1
+LEAST_NOISE, MOST_NOISE = 0.8, 1.1
+LEAST_NOISE_IN_ZEROS = 0.2  # where a blur wipes waves out, they show the noise better than blocks
 LEAST_BLUR_NOISE = 1e-3  # of the picture's standard deviation: no blur is known more exactly
 FRAME_STEPS = 500
 
 
-def _priors(
-    picture: Picture, noise: FloatArray, settings: Settings, psf: FloatArray | None = None
-) -> list[SmoothPrior]:
+def _ranges(noise: FloatArray, settings: Settings, least: float = LEAST_NOISE) -> FloatArray:
     is_free = settings.noise_sd is None and settings.strength is None
-    penalty = None
-    if settings.strength is not None:
-        penalty = float(np.clip(settings.strength / (overall(noise) + 1e-30), 1e-15, 1e15)) ** 2
-    return priors_of(picture, np.outer(noise, NOISE_RANGE if is_free else (1, 1)), penalty, psf)
+    return np.outer(noise, (least, MOST_NOISE) if is_free else (1, 1))
+
+
+def _penalty(noise: FloatArray, settings: Settings) -> float | None:
+    if settings.strength is None:
+        return None
+    return float(np.clip(settings.strength / (overall(noise) + 1e-30), 1e-15, 1e15)) ** 2
 
 
 def _result(
@@ -47,7 +49,7 @@ def _result(
 
 def denoise(picture: Picture, settings: Settings) -> Restoration:
     noise = noise_of(picture, settings.noise_sd)
-    priors = _priors(picture, noise, settings)
+    priors = priors_of(picture, _ranges(noise, settings), _penalty(noise, settings))
 
     def solve(window: Window) -> Planes:
         planes = picture.planes(window, np.float64)
@@ -70,12 +72,13 @@ def denoise(picture: Picture, settings: Settings) -> Restoration:
 def blur_priors(picture: Picture, psf: FloatArray, settings: Settings) -> list[SmoothPrior]:
     """The smooth priors of a blurred picture, from which all the priors start."""
     blocks = Blocks.of(picture)
-    least = LEAST_BLUR_NOISE * float(picture.to_planes(blocks.values)[0].std() or 1e-3)
+    floor = LEAST_BLUR_NOISE * float(picture.to_planes(blocks.values)[0].std() or 1e-3)
     if settings.noise_sd is None:
-        noise = np.maximum(blocks.noise_sd(), blocks.rounding_sd())
-    else:
-        noise = noise_of(picture, settings.noise_sd)
-    return _priors(picture, np.maximum(noise, least), settings, psf)
+        floor = max(floor, blocks.rounding_sd())
+    noise = np.maximum(noise_of(picture, settings.noise_sd), floor)
+    has_zeros = np.abs(transfer(psf, (256, 256))).min() < 0.02
+    ranges = _ranges(noise, settings, LEAST_NOISE_IN_ZEROS if has_zeros else LEAST_NOISE)
+    return priors_of(picture, np.maximum(ranges, floor), _penalty(noise, settings), psf)
 
 
 def deconvolve(canvas: Canvas, data: Planes, priors: list[SmoothPrior]) -> Planes:

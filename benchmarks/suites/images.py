@@ -1,0 +1,286 @@
+"""Images
+
+Quality is the mean PSNR over central 256 x 256 crops of pictures that come with scikit-image.
+priorfit sees only the damaged picture, with its default settings. scikit-image gets the true
+noise level, and for each picture the method and the weight that come closest to the truth:
+non-local means, total variation or wavelets for noise; Wiener, unsupervised Wiener or
+Richardson-Lucy for blur, on the picture padded two ways; biharmonic for gaps. Blur is applied
+before cropping, with noise of 2/255.
+
+| set | pictures |
+| --- | --- |
+| standard | camera, astronaut, coins, moon, chelsea, brick, in grey; not used in tuning |
+| texture and text | grass, gravel, page, text |
+| colour | coffee, rocket, immunohistochemistry |
+
+The priors' constants were tuned on smaller crops of other pictures, among them those of the last
+two sets. Times are for the camera picture, through the public functions, with two threads.
+"""
+
+import hashlib
+import json
+import subprocess
+import sys
+from functools import partial
+from itertools import product
+
+import numpy as np
+import skimage.io
+from scipy.signal import fftconvolve
+from skimage import color, data, restoration, transform
+
+import priorfit as pf
+from benchmarks.harness import BUILD, Row, best_time, faster, seconds
+
+SETS = {
+    "standard": ("camera", "astronaut", "coins", "moon", "chelsea", "brick"),
+    "texture and text": ("grass", "gravel", "page", "text"),
+    "colour": ("coffee", "rocket", "immunohistochemistry"),
+}
+BLURS = {
+    "Gaussian, sd 2": (pf.gaussian_psf(2), 0.7),
+    "motion, 14 at 30°": (pf.motion_psf(14, 30), 3.0),
+}
+
+
+def scene(name):
+    picture = skimage.img_as_float(getattr(data, name)())
+    return color.rgb2gray(picture) if picture.ndim == 3 and name not in SETS["colour"] else picture
+
+
+def crop(picture, side=256):
+    top, left = (max(0, length - side) // 2 for length in picture.shape[:2])
+    return np.ascontiguousarray(picture[top : top + side, left : left + side])
+
+
+def noisy(picture, sd):
+    return picture + np.random.default_rng(0).normal(0, sd, picture.shape)
+
+
+def blurred(picture, psf):
+    layers = np.atleast_3d(picture)
+    radius = max(psf.shape) // 2
+    padded = np.pad(layers, ((radius, radius), (radius, radius), (0, 0)), "symmetric")
+    spread = fftconvolve(padded, psf[..., None], "same", axes=(0, 1))
+    return spread[radius:-radius, radius:-radius].reshape(picture.shape)
+
+
+def scattered(picture, share):
+    return np.random.default_rng(1).random(picture.shape[:2]) < share
+
+
+def psnr(estimate, truth):
+    return float(-10 * np.log10(np.mean((np.clip(estimate, 0, 1) - truth) ** 2)))
+
+
+def channels(picture):
+    return {"channel_axis": -1 if picture.ndim == 3 else None}
+
+
+def climb(restore, start, truth, ratio=1.2):
+    """The best PSNR of ``restore(weight)``, stepping the weight from ``start`` while it helps."""
+    best = psnr(restore(start), truth)
+    for step in (ratio, 1 / ratio):
+        weight, first = start * step, best
+        while (score := psnr(restore(weight), truth)) > best + 1e-3:
+            best, weight = score, weight * step
+        if best > first:
+            break
+    return best
+
+
+def non_local_means(picture, sd, size, distance, h):
+    return restoration.denoise_nl_means(picture, size, distance, h, sigma=sd, **channels(picture))
+
+
+def best_denoised(truth, picture, sd):
+    options = channels(picture)
+    wavelet = partial(restoration.denoise_wavelet, picture, convert2ycbcr=picture.ndim == 3)
+    methods = [
+        partial(restoration.denoise_tv_chambolle, picture, **options),
+        lambda sigma: wavelet(sigma, "sym4", **options),
+        *(partial(non_local_means, picture, sd, *shape) for shape in ((3, 6), (5, 6), (7, 11))),
+    ]
+    return max(climb(method, 0.65 * sd, truth) for method in methods)
+
+
+def best_deblurred(truth, picture, psf):
+    def padded(method, mode, weight):
+        def restore(plane):
+            return method(np.pad(plane, 32, mode), weight)[32:-32, 32:-32]
+
+        return np.dstack([*map(restore, np.atleast_3d(picture).transpose(2, 0, 1))]).reshape(
+            truth.shape
+        )
+
+    methods = (
+        (lambda plane, balance: restoration.wiener(plane, psf, balance), 0.005),
+        (lambda plane, steps: restoration.richardson_lucy(plane.clip(0), psf, round(steps)), 15),
+        (lambda plane, _: restoration.unsupervised_wiener(plane, psf, rng=0)[0], 1),
+    )
+    return max(
+        climb(partial(padded, method, mode), start, truth, 1.5)
+        for (method, start), mode in product(methods, ("symmetric", "edge"))
+    )
+
+
+def best_inpainted(truth, picture, missing):
+    return psnr(restoration.inpaint_biharmonic(picture, missing, **channels(picture)), truth)
+
+
+def cached(peer, *inputs):
+    """The peer's PSNR, which is slow to find and depends only on its version and the inputs."""
+    digest = hashlib.sha256(skimage.__version__.encode())
+    for value in inputs:
+        digest.update(np.ascontiguousarray(value).tobytes())
+    path = BUILD / "cache" / f"{peer.__name__}-{digest.hexdigest()[:20]}.json"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(peer(*inputs)))
+    return json.loads(path.read_text())
+
+
+def compare(job, case, target):
+    """A row for each set. ``case(scene)`` gives the truth, our function and the peer's PSNR."""
+    for title, names in SETS.items():
+        cases = [case(scene(name)) for name in names]
+        patch, tv, smooth = (
+            np.mean([psnr(restore(prior=prior).image, truth) for truth, restore, _ in cases])
+            for prior in ("patch", "tv", "smooth")
+        )
+        peer = np.mean([score for *_, score in cases])
+        goal = (f"≥ +{target:g} dB", bool(patch - peer >= target)) if title == "standard" else ()
+        ours = f"{patch:.2f} dB (tv {tv:.2f}, smooth {smooth:.2f})"
+        yield Row(
+            f"{job}: {title}", ours, f"scikit-image {peer:.2f} dB", f"{patch - peer:+.2f} dB", *goal
+        )
+
+
+def denoising():
+    def case(whole, sd):
+        truth = crop(whole)
+        picture = noisy(truth, sd)
+        return truth, partial(pf.denoise, picture), cached(best_denoised, truth, picture, sd)
+
+    for level, target in ((15, 0.5), (25, 0.7), (50, 1.0)):
+        yield from compare(f"Denoise, {level}/255", partial(case, sd=level / 255), target)
+
+
+def deblurring():
+    def case(whole, psf):
+        truth, picture = crop(whole), noisy(crop(blurred(whole, psf)), 2 / 255)
+        return truth, partial(pf.deblur, picture, psf), cached(best_deblurred, truth, picture, psf)
+
+    for name, (psf, target) in BLURS.items():
+        yield from compare(f"Deblur, {name}", partial(case, psf=psf), target)
+
+
+def inpainting():
+    def case(whole, share):
+        truth = crop(whole)
+        picture, missing = truth.copy(), scattered(truth, share)
+        picture[missing] = 0
+        return (
+            truth,
+            partial(pf.inpaint, picture, missing),
+            cached(best_inpainted, truth, picture, missing),
+        )
+
+    for share, target in ((0.5, 1.0), (0.8, 0.5)):
+        yield from compare(f"Inpaint, {share:.0%} missing", partial(case, share=share), target)
+
+
+def race(job, ours, peer_name, peer, target=None):
+    ours()
+    return faster(
+        job, best_time(ours, budget=0.25), peer_name, best_time(peer, budget=0.25), target
+    )
+
+
+def tv_objective(estimate, picture, weight):
+    down = np.diff(estimate, axis=0, append=estimate[-1:])
+    across = np.diff(estimate, axis=1, append=estimate[:, -1:])
+    return np.sum((estimate - picture) ** 2) / 2 + weight * np.hypot(down, across).sum()
+
+
+def tv_race(picture, weight):
+    """At the loosest of our tolerances that reaches the peer's objective."""
+    peer = partial(restoration.denoise_tv_chambolle, picture, weight)
+    reached = tv_objective(peer(), picture, weight)
+    for tol in 0.1 / 1.5 ** np.arange(30):
+        ours = partial(pf.denoise, picture, prior="tv", strength=weight, tol=tol)
+        if tv_objective(ours().image, picture, weight) <= reached:
+            job = f"TV to the same objective, {len(picture)}², weight {weight:g}"
+            return race(job, ours, "denoise_tv_chambolle", peer, 8)
+    raise RuntimeError("The peer's objective was not reached.")
+
+
+def judged_race(job, ours, peer_name, peer, truth, target, allowed_loss):
+    """A race that counts only if our PSNR is at most ``allowed_loss`` below the peer's."""
+    row = race(job, ours, peer_name, peer, target)
+    gain = psnr(ours().image, truth) - psnr(peer(), truth)
+    result, met = f"{row.result}, {gain:+.2f} dB", row.met and gain >= -allowed_loss
+    return Row(job, row.ours, row.peer, result, row.target, met, row.speedup)
+
+
+def speed():
+    sd = 25 / 255
+    for side in (256, 512):
+        truth = crop(scene("camera"), side)
+        picture = noisy(truth, sd)
+        yield from (tv_race(picture, weight) for weight in (0.05, 0.1, 0.2))
+        peer = partial(non_local_means, picture, sd, 5, 6, 0.7 * sd)
+        for name, quick, target in (("Quick", True, 4), ("Default", False, None)):
+            ours, job = partial(pf.denoise, picture, quick=quick), f"{name} denoise, {side}²"
+            yield judged_race(job, ours, "denoise_nl_means (5, 6)", peer, truth, target, 0)
+    truth = crop(scene("camera"))
+    holes = np.kron(scattered(truth[:16, :16], 0.1), np.ones((16, 16), bool))
+    masks = {"50%": scattered(truth, 0.5), "80%": scattered(truth, 0.8), "10% in holes": holes}
+    for name, missing in masks.items():
+        ours = partial(pf.inpaint, truth, missing, prior="smooth")
+        peer = partial(restoration.inpaint_biharmonic, truth, missing)
+        yield judged_race(
+            f"Smooth inpaint, 256², {name}", ours, "inpaint_biharmonic", peer, truth, 8, 0.1
+        )
+    ours = partial(pf.inpaint, truth, masks["50%"])
+    peer = partial(restoration.inpaint_biharmonic, truth, masks["50%"])
+    yield judged_race(
+        "Default inpaint, 256², 50%", ours, "inpaint_biharmonic", peer, truth, None, 0
+    )
+    psf = pf.motion_psf(14, 30)
+    picture = noisy(crop(blurred(scene("camera"), psf)), 2 / 255)
+    peer = partial(restoration.unsupervised_wiener, picture, psf, rng=0)
+    for prior in ("smooth", "patch"):
+        ours, job = partial(pf.deblur, picture, psf, prior=prior), f"Deblur, 256², motion, {prior}"
+        yield judged_race(job, ours, "unsupervised_wiener", lambda: peer()[0], truth, None, 0)
+
+
+MEASURE = """
+import resource, sys, time
+from priorfit.cli import main
+start = time.perf_counter()
+try:
+    main(sys.argv[1:])
+except SystemExit as stopped:
+    assert not stopped.code
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+"""
+
+
+def photograph():
+    """The command on a 6000 x 4000 colour JPEG, in a process of its own."""
+    path = BUILD / "cache" / "photograph.jpg"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        part = np.tile(transform.resize(scene("coffee"), (1000, 1500)), (1, 4, 1))
+        rows = [skimage.img_as_ubyte(noisy(part, 0.05).clip(0, 1))] * 4
+        skimage.io.imsave(path, np.vstack(rows), quality=100, subsampling=0)
+    for options in ([], ["--quick"]):
+        command = [sys.executable, "-c", MEASURE, "denoise", path, path.with_stem("out"), *options]
+        printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+        taken, peak = map(float, printed.split()[-2:])
+        job = " ".join(["`priorfit denoise`", *options]) + ", 24 megapixels of colour"
+        yield Row(job, seconds(taken), "", f"{peak / 1e9:.2f} GB at most", "< 2 GB", peak < 2e9)
+
+
+PARTS = [denoising, deblurring, inpainting, speed, photograph]
