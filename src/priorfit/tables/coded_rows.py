@@ -86,6 +86,7 @@ class CodedRows:
             return None
         cells, n_cells = np.zeros(n_rows, np.intp), 1
         for block in categorical:
+            assert block.codes is not None
             cells, n_cells = cells * len(block.cells) + block.codes, n_cells * len(block.cells)
             if n_cells * FEWEST_ROWS_PER_CELL > n_rows or block is categorical[-1]:
                 distinct, cells = renumber(cells)

@@ -167,7 +167,7 @@ class Coder:
     def _factor_levels(self, factor: Factor) -> tuple[list[Level], IntArray]:
         if factor not in self._levels:
             node = factor.expression
-            if node.kind == "column" and self.design.kinds[node.value] == "text":
+            if self.design.kind_of(factor) == "text":
                 self._levels[factor] = _text_levels(self.batch[node.value])
             else:
                 self._levels[factor] = _number_levels(self.values(node))

@@ -22,6 +22,10 @@ from priorfit.tables.source import Kind, Table
 TIMES = ("date", "datetime", "time")
 
 
+class TooWide(InputError):
+    """A design with more coded columns than some limit."""
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     """The response, the terms, and how each column that they use is read."""
@@ -39,6 +43,10 @@ class Design:
     @cached_property
     def factors(self) -> list[Factor]:
         return list(dict.fromkeys(factor for term in self.terms for factor in term))
+
+    @cached_property
+    def places(self) -> dict[Term, int]:
+        return {term: place for place, term in enumerate(self.terms)}
 
     @cached_property
     def predictors(self) -> list[str]:
@@ -64,11 +72,15 @@ class Design:
             raise self.too_wide(dict(enumerate(sizes)), LARGEST_SIDE)
         return 1 + sum(sizes)
 
-    def too_wide(self, widths: Mapping[int, int], limit: int) -> InputError:
+    def kind_of(self, factor: Factor) -> Kind:
+        node = factor.expression
+        return self.kinds[node.value] if node.kind == "column" else "number"
+
+    def too_wide(self, widths: Mapping[int, int], limit: int) -> TooWide:
         """The refusal of a design whose terms, by position, have these numbers of columns."""
         widest = [pair for pair in Counter(widths).most_common(4) if pair[1] > 1]
         causes = ", ".join(f"{label(self.terms[term])} has {width:,}" for term, width in widest)
-        return InputError(
+        return TooWide(
             f"The formula gives at least {sum(widths.values()):,} coefficients, over the limit of "
             f"{limit:,}: {causes or 'one for each column'}. Leave terms out, as in '. - name', or "
             "group rare levels."

@@ -53,7 +53,8 @@ class Expression:
         """The columns that it reads, each once."""
         if self.kind == "column":
             return [self.value]
-        return list(dict.fromkeys(name for part in self.parts for name in part.columns))
+        parts = self.parts[1:] if self.kind == "=" else self.parts
+        return list(dict.fromkeys(name for part in parts for name in part.columns))
 
 
 def parse(text: str) -> Expression:

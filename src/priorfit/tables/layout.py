@@ -1,7 +1,8 @@
 """Which of the tallied columns get a coefficient, in what order, and on what scale."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -38,9 +39,11 @@ class Layout:
     design: Design
     keys: Sequence[Key]
     references: Sequence[Key]  # met, but with no coefficient: the others are measured from them
-    # By term and part: what stands in for a missing value, and the scale that levels share.
-    fills: Mapping[tuple[int, int], float]
+    # By term and part: the mean, which stands in for a missing value; the scale that the levels
+    # of `x:group` share; and the value of x at which the prior compares those levels.
+    means: Mapping[tuple[int, int], float]
     scales: Mapping[tuple[int, int], float]
+    centers: Mapping[tuple[int, int], float]
 
     @classmethod
     def of(cls, design: Design, tally: Tally, *, shrinks: bool, fit_intercept: bool) -> "Layout":
@@ -50,20 +53,39 @@ class Layout:
             cells[key.term][key.cell] = None
         choose = _differences if shrinks else _redundant_cells
         dropped = set(choose(design.terms, cells, fit_intercept))
-        present = {place: moments for place, moments in tally.moments.items() if moments[0] > 0}
+        scales = {
+            place: math.hypot(mean, math.sqrt(variance)) or 1.0
+            for place, (_, mean, variance) in tally.moments.items()
+            if _has_levels(design.terms[place[0]]) and _has_units(design.terms[place[0]])
+        }
         return cls(
             design,
             [key for key in met if key[:2] not in dropped],
             [key for key in met if key[:2] in dropped],
-            {place: total / count for place, (count, total, _) in present.items()},
-            {
-                (term, part): (squares / count) ** 0.5
-                for (term, part), (count, _, squares) in present.items()
-                if squares > 0
-                and _has_levels(design.terms[term])
-                and _has_units(design.terms[term])
-            },
+            {place: moments.mean for place, moments in tally.moments.items()},
+            scales,
+            {},
         )
+
+    def centered(self, tally: Tally, *, sparing: Collection[int]) -> "Layout":
+        """With x measured from its mean in each ``x:group`` whose ``group`` is a term not spared.
+
+        Otherwise a shrinking prior would say that the groups' lines meet near x = 0, which for
+        years is far from any data, and so would tie their slopes together.
+        """
+        centers, scales = {}, dict(self.scales)
+        for place in self.scales:
+            _, mean, variance = tally.moments[place]
+            host, term = self.host(place[0]), self.design.terms[place[0]]
+            is_plain = not any(factor.basis for factor in term)
+            if is_plain and host is not None and host not in sparing and variance > 1e-26 * mean**2:
+                centers[place], scales[place] = mean, math.sqrt(variance)
+        return replace(self, centers=centers, scales=scales) if centers else self
+
+    def host(self, term: int) -> int | None:
+        """The term that is this one without its numeric factors, if the design has it."""
+        levels = tuple(factor for factor in self.design.terms[term] if factor.role == "levels")
+        return self.design.places.get(levels)
 
     @cached_property
     def namer(self) -> Namer:
@@ -113,15 +135,19 @@ class Layout:
     def transfer(self, keys: Sequence[Key], unseen: Sequence[Key] = ()) -> Matrix:
         """The matrix from columns with these keys to the model's, followed by the ``unseen``."""
         targets = self.positions | {key: len(self.keys) + at for at, key in enumerate(unseen)}
-        entries = [(row, targets[key], 1.0) for row, key in enumerate(keys) if key in targets]
-        gaps = {key[:2]: row for row, key in enumerate(keys) if key.part == GAP}
-        for row, key in enumerate(keys):
-            if key[:2] in gaps and key in targets:
-                fill = self.fills.get((key.term, key.part), 0.0)
-                entries.append((gaps[key[:2]], targets[key], fill))
-            if targets.get(key, -1) >= len(self.keys) and self._has_two_levels(key.term):
+        sources, entries = {key: row for row, key in enumerate(keys)}, []
+        for key in keys:
+            if (target := targets.get(key)) is None:
+                continue
+            place = key.term, key.part
+            entries.append((sources[key], target, 1.0))
+            if (gaps := sources.get(Key(key.term, key.cell, GAP))) is not None:
+                entries.append((gaps, target, self.means.get(place, 0.0)))
+            if place in self.centers and (host := self.host(key.term)) is not None:
+                entries.append((sources[Key(host, key.cell, 0)], target, -self.centers[place]))
+            if target >= len(self.keys) and self._has_two_levels(key.term):
                 # A new level is no nearer to either of the two.
-                entries.append((row, self.columns_of_term[key.term][0], 0.5))
+                entries.append((sources[key], self.columns_of_term[key.term][0], 0.5))
         rows, columns, values = zip(*entries, strict=True) if entries else ((), (), ())
         places = np.array(rows, dtype=np.intp), np.array(columns, dtype=np.intp)
         return sparse.csr_array((np.array(values), places), shape=(len(keys), len(targets)))

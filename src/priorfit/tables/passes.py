@@ -1,10 +1,10 @@
 """Passes over a table in bounded memory: tallying its batches on threads, or coding them all."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,14 +16,13 @@ from priorfit.regression.model import Model
 from priorfit.regression.row_summary import LARGEST_SIDE
 from priorfit.regression.rows import Rows
 from priorfit.tables.coded_rows import CodedRows, RowError
-from priorfit.tables.design import Design
+from priorfit.tables.design import Design, TooWide
 from priorfit.tables.layout import Layout
 from priorfit.tables.source import Table
 from priorfit.tables.tally import (
     MOST_COEFFICIENTS,
     Start,
     Tally,
-    TooWide,
     split_usable,
     tally_batch,
 )
@@ -36,29 +35,36 @@ NARROW = 1_000
 
 def tally_table(table: Table, design: Design, model: Model, earlier: Tally) -> Tally:
     """``earlier`` plus the table's rows. It has no summaries if they would be wide and useless."""
+    running = partial(_running_tallies, table, design, model, earlier)
     with _placing_errors(table, earlier.end.read):
-        try:
-            for tally in _running_tallies(table, design, model, earlier, 0, widest=NARROW):
-                if len(tally.keys) > NARROW:
-                    raise TooWide
-            return tally
-        except TooWide:
-            pass
-        for tally in _running_tallies(table, design, model, earlier, 0, summarize=False):
-            _check_width(tally, design, model)
-        if not model.needs_rows(tally.n_rows, len(tally.keys)):
-            for tally in _running_tallies(table, design, model, earlier, len(tally.keys)):  # noqa: B007
-                pass
-        return tally
+        if design.row_width <= NARROW:
+            with suppress(TooWide):
+                return _last(running(0, widest=NARROW))
+        for census in running(0, summarize=False):
+            _check_width(census, design, model)
+        if model.needs_rows(census.n_rows, len(census.keys)):
+            return census
+        return _last(running(len(census.keys)))
+
+
+def _last(tallies: Iterable[Tally]) -> Tally:
+    return deque(tallies, maxlen=1)[0]
 
 
 def _running_tallies(
-    table: Table, design: Design, model: Model, total: Tally, width: int, **options: Any
+    table: Table,
+    design: Design,
+    model: Model,
+    total: Tally,
+    width: int,
+    *,
+    summarize: bool = True,
+    widest: int = MOST_COEFFICIENTS,
 ) -> Iterator[Tally]:
     """The total before any row and after each chunk. Threads do not change the order of adding."""
 
     def tally_chunk(chunk: tuple[pl.DataFrame, Start]) -> Tally:
-        return tally_batch(*chunk, design, model.folds, **options)
+        return tally_batch(*chunk, design, model.folds, summarize=summarize, widest=widest)
 
     # Merging two summaries costs as much as summarising some tens of rows for each column.
     rows = max(CHUNK_CELLS // design.row_width, 2 * design.row_width)
@@ -67,19 +73,26 @@ def _running_tallies(
     yield total
     while group := list(islice(chunks, 1 if width else thread_count())):
         for tally in parallel_map(tally_chunk, group):
-            yield (total := total + tally)
+            total += tally
+            if len(total.keys) > widest:
+                raise design.too_wide(_widths(total), widest)
+            yield total
 
 
 def _check_width(tally: Tally, design: Design, model: Model) -> None:
     # Only the lasso can do without a square matrix.
-    is_square = tally.n_rows > LARGEST_SIDE and model.name != "lasso"
-    if len(tally.keys) > (limit := LARGEST_SIDE if is_square else MOST_COEFFICIENTS):
-        raise design.too_wide(Counter(key.term for key in tally.keys), limit)
+    if min(tally.n_rows, len(tally.keys)) > LARGEST_SIDE and model.name != "lasso":
+        raise design.too_wide(_widths(tally), LARGEST_SIDE)
+
+
+def _widths(tally: Tally) -> Counter[int]:
+    return Counter(key.term for key in tally.keys)
 
 
 def rechunk(batches: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
     """The same rows in frames of this height, but for the last."""
-    held, height = [], 0
+    held: list[pl.DataFrame] = []
+    height = 0
     for batch in batches:
         while height + batch.height >= rows:
             taken = rows - height

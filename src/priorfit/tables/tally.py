@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from priorfit._base.errors import InputError
-from priorfit._base.types import FloatArray, IntArray
+from priorfit._base.types import IntArray
 from priorfit.regression.folds import Folds
 from priorfit.regression.row_summary import RowSummary
 from priorfit.tables.coded_rows import CodedRows
@@ -20,8 +19,6 @@ MOST_COEFFICIENTS = 2_000_000
 SAMPLE_ROWS = 5_000
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
-Moments = Mapping[tuple[int, int], tuple[float, float, float]]
-
 
 class Start(NamedTuple):
     """How many rows came before a batch."""
@@ -30,8 +27,18 @@ class Start(NamedTuple):
     used: int = 0  # folds follow these, so that a row left out moves no other to another fold
 
 
-class TooWide(InputError):
-    """More coded columns than the caller allowed."""
+class Moments(NamedTuple):
+    """Of one part of a term, over the rows on which it has a value."""
+
+    size: float
+    mean: float
+    variance: float
+
+    def merged(self, other: "Moments") -> "Moments":
+        size, step = self.size + other.size, other.mean - self.mean
+        share = other.size / size
+        variance = (1 - share) * (self.variance + share * step * step) + share * other.variance
+        return Moments(size, self.mean + share * step, variance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +49,9 @@ class Sample:
     numbers: IntArray
 
     def thinned(self, n_rows: int) -> "Sample":
-        """Keep the share that suits ``n_rows`` rows. Golden-ratio steps follow no period of data."""
-        if n_rows <= SAMPLE_ROWS:
-            return self
+        """A copy of the share that suits ``n_rows``. Golden-ratio steps follow no period."""
         tickets = self.numbers.astype(np.uint64) * _GOLDEN
-        kept = np.flatnonzero(tickets < np.uint64(2**64 * SAMPLE_ROWS // n_rows))
+        kept = np.flatnonzero(tickets <= np.uint64(min(2**64 * SAMPLE_ROWS // n_rows, 2**64 - 1)))
         return Sample(self.rows[kept], self.numbers[kept])
 
     def __add__(self, other: "Sample") -> "Sample":
@@ -61,8 +66,8 @@ class Tally:
 
     keys: Sequence[Key] = ()
     summaries: Sequence[RowSummary] | None = None  # one a fold; None where only keys were wanted
-    # The count, sum and sum of squares of those parts of terms that need a mean or a scale.
-    moments: Moments = field(default_factory=dict)
+    # By term and part, for the terms that may need a mean or a shared scale.
+    moments: Mapping[tuple[int, int], Moments] = field(default_factory=dict)
     n_rows: int = 0
     n_left_out: int = 0
     missing: Mapping[str, int] = field(default_factory=dict)  # rows left out, by cause
@@ -78,10 +83,13 @@ class Tally:
         parts = [part for part in (self, other) if part.n_rows]
         keys = list(dict.fromkeys([*self.keys, *other.keys]))
         n_rows = self.n_rows + other.n_rows
+        moments = {**self.moments, **other.moments}
+        for place in self.moments.keys() & other.moments.keys():
+            moments[place] = self.moments[place].merged(other.moments[place])
         return Tally(
             keys,
             _add_summaries(parts, keys),
-            _add_moments(self.moments, other.moments),
+            moments,
             n_rows,
             self.n_left_out + other.n_left_out,
             dict(Counter(self.missing) + Counter(other.missing)),
@@ -106,7 +114,7 @@ def tally_batch(
     coded = CodedRows.of(design, used, numbers)
     widths = {block.term: block.width for block in coded.blocks}
     if sum(widths.values()) > widest:
-        raise TooWide(*design.too_wide(widths, widest).args)
+        raise design.too_wide(widths, widest)
     summaries = None
     if summarize and folds:
         fold_of_row = folds.assign(used.height, start.used)
@@ -134,27 +142,21 @@ def split_usable(
     return batch.filter(usable), numbers[usable], left_out
 
 
-def _moments(coded: CodedRows, *, of_all_terms: bool) -> Moments:
-    def total(values: FloatArray) -> float:
-        return float(values.sum() if coded.counts is None else values @ coded.counts)
-
-    moments, count = {}, float(len(coded.y) if coded.counts is None else coded.counts.sum())
-    with np.errstate(over="ignore"):  # the summary refuses such values
-        for block in coded.blocks:
-            if of_all_terms or block.codes is not None:
-                present = count - total(block.parts[GAP]) if GAP in block.parts else count
-                for part, values in block.parts.items():
-                    if part != GAP:
-                        moments[block.term, part] = present, total(values), total(values**2)
+def _moments(coded: CodedRows, *, of_all_terms: bool) -> dict[tuple[int, int], Moments]:
+    moments = {}
+    for block in coded.blocks:
+        if not (block.parts and (of_all_terms or block.codes is not None)):
+            continue
+        weights = coded.counts
+        if GAP in block.parts:
+            weights = (1 - block.parts[GAP]) * (1.0 if weights is None else weights)
+        size = float(len(coded.y) if weights is None else weights.sum())
+        for part in block.parts.keys() - {GAP} if size else ():
+            with np.errstate(all="ignore"):  # the summary refuses values that overflow
+                mean = np.average(block.parts[part], weights=weights)
+                variance = np.average((block.parts[part] - mean) ** 2, weights=weights)
+            moments[block.term, part] = Moments(size, float(mean), float(variance))
     return moments
-
-
-def _add_moments(first: Moments, second: Moments) -> Moments:
-    added = dict(first)
-    for place, (count, total, squares) in second.items():
-        before = added.get(place, (0.0, 0.0, 0.0))
-        added[place] = before[0] + count, before[1] + total, before[2] + squares
-    return added
 
 
 def _add_summaries(parts: Sequence[Tally], keys: Sequence[Key]) -> Sequence[RowSummary] | None:

@@ -1,6 +1,6 @@
 """From a tally to an estimate: the step that a first fit and an update share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +19,7 @@ from priorfit.tables.layout import Layout
 from priorfit.tables.passes import collect_rows
 from priorfit.tables.source import Table
 from priorfit.tables.tally import Tally
+from priorfit.workflow.reporting import ReportMap
 from priorfit.workflow.wording import describe_missing
 
 
@@ -32,7 +33,11 @@ def estimate(
     if not tally.n_rows:
         raise _no_rows(design, tally, table.name if table else "the table")
     layout = Layout.of(design, tally, shrinks=model.shrinks, fit_intercept=model.fit_intercept)
-    _check_priors(getattr(model, "priors", None), layout)
+    priors = getattr(model, "priors", None)
+    _check_priors(priors, layout, ReportMap(layout, model.fit_intercept).names)
+    if model.shrinks:  # a belief is about a coefficient as it is reported, so that one must stay
+        believed = {layout.keys[column].term for column in believed_columns(priors, layout)}
+        layout = layout.centered(tally, sparing=believed)
     if isinstance(getattr(model, "penalty_factor", None), Mapping):
         by_column: dict[str, Any] = {"penalty_factor": penalty_factors(model, layout)}
         model = replace(model, **by_column)
@@ -44,11 +49,8 @@ def estimate(
         return layout, replace(tally, summaries=None), model.fit_rows(rows, layout.columns)[0]
     if model.name == "least-squares" and tally.sample and len(tally.sample.rows) == tally.n_rows:
         # With the rows at hand, least squares refines its last digits.
-        return (
-            layout,
-            tally,
-            model.fit_rows(collect_rows([tally.sample.rows], layout), layout.columns)[0],
-        )
+        rows = collect_rows([tally.sample.rows], layout)
+        return layout, tally, model.fit_rows(rows, layout.columns)[0]
     return layout, tally, model.fit_summaries(layout.summaries(tally), layout.columns)[0]
 
 
@@ -97,15 +99,19 @@ def believed_columns(priors: Any, layout: Layout) -> list[int]:
     return [find_column(name, layout.columns) for name in priors if name != INTERCEPT]
 
 
-def _check_priors(priors: Any, layout: Layout) -> None:
+def _check_priors(priors: Any, layout: Layout, reported_names: Sequence[str]) -> None:
+    for fitted, reported in zip(layout.names, reported_names, strict=True):
+        if (
+            priors
+            and fitted != reported
+            and (not isinstance(priors, Mapping) or reported in priors)
+        ):
+            raise InputError(
+                f"priors cannot bear on {reported!r}, since its basis is fitted in other terms "
+                "than it is reported in. Write powers as x + I(x**2) to give them priors."
+            )
     for column in believed_columns(priors, layout):
         key, name = layout.keys[column], layout.names[column]
-        term = layout.design.terms[key.term]
-        if any(factor.basis and factor.basis.report_map() is not None for factor in term):
-            raise InputError(
-                f"priors cannot bear on {label(term)}, which is fitted in other terms than it is "
-                "reported in. Write powers as x + I(x**2) to give them priors."
-            )
         if key.cell and isinstance(priors, Mapping) and not layout.is_difference(key.term):
             raise InputError(
                 f"{name!r} cannot take a prior: every level has a term here, so one alone is not "

@@ -24,7 +24,7 @@ from priorfit.tables.source import ReadOptions, open_table
 from priorfit.tables.tally import Tally
 from priorfit.workflow.estimation import believed_columns, cannot_update, estimate
 from priorfit.workflow.predicting import Predictor, like
-from priorfit.workflow.reporting import report
+from priorfit.workflow.reporting import ReportMap
 from priorfit.workflow.wording import left_out_facts, table_notes
 
 
@@ -66,13 +66,17 @@ class Fit:
         return self.tally.n_left_out
 
     @cached_property
-    def _report(self) -> tuple[Reported, list[str]]:
-        return report(self.layout, self.estimate, has_intercept=self.prior.fit_intercept)
+    def _report_map(self) -> ReportMap:
+        return ReportMap(self.layout, self.prior.fit_intercept)
+
+    @cached_property
+    def _reported(self) -> Reported:
+        return self._report_map.apply(self.estimate)
 
     @property
     def coef(self) -> Mapping[str, float]:
         """Each term's estimate in the table's units, with ``"Intercept"`` first."""
-        reported = self._report[0]
+        reported = self._reported
         pairs = zip([INTERCEPT, *reported.names], reported.estimates.tolist(), strict=True)
         return dict(list(pairs)[0 if self.prior.fit_intercept else 1 :])
 
@@ -81,9 +85,9 @@ class Fit:
         """The coefficients' posterior: ``marginal(term)``, ``contrast({term: weight})``,
         and, without the intercept, ``mean()``, ``cov()`` and ``sample(size)``.
         """
-        if isinstance(self.estimate, UncertainFit) and self._report[0].names == self.layout.names:
+        if isinstance(self.estimate, UncertainFit) and not self._report_map.entries:
             return self.estimate.posterior
-        return self._report[0].posterior
+        return self._reported.posterior
 
     @property
     def noise_sd(self) -> float | None:
@@ -110,13 +114,12 @@ class Fit:
 
         It prints well, renders in a notebook, and has ``to_dict``, ``to_pandas`` and ``to_polars``.
         """
-        reported, unmapped = self._report
-        own = reported.summary(check_level(level))
+        own = self._reported.summary(check_level(level))
         facts = [Fact("formula", self.formula, "formula", self.formula)]
         for fact in own.facts:
             facts += [fact, *left_out_facts(self.tally)] if fact.key == "rows" else [fact]
         notes = [*table_notes(self.layout, self.tally), *self.notes, *own.notes]
-        if unmapped:
+        if unmapped := self._report_map.unmapped:
             notes.append(
                 f"The coefficients of {list_names(unmapped)} are those of the basis as fitted, "
                 "as the model has no term that could take the constant in it."

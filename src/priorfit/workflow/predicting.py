@@ -178,7 +178,7 @@ def at_least_one(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 
 def like(data: Any, frame: pl.DataFrame) -> Any:
-    """``frame`` as the kind of frame that ``data`` is, with its index. Otherwise it stays polars."""
+    """``frame`` as the kind of frame that ``data`` is, with its index, or else as polars."""
     from narwhals import dependencies
 
     if dependencies.is_pandas_dataframe(data):

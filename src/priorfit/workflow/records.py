@@ -22,7 +22,7 @@ _CLASSES_BY_MODULE = {
     "tables.formula": "Factor",
     "tables.coding": "Key",
     "tables.layout": "Layout",
-    "tables.tally": "Tally",
+    "tables.tally": "Tally Moments",
     "regression.row_summary": "RowSummary",
     "regression.gaussian": "LeastSquaresModel RidgeModel GaussianFit",
     "regression.gaussian.covariance": "Covariance DualCovariance Dependence",
@@ -91,7 +91,7 @@ def decode(tree: Any, arrays: ArrayStore) -> Any:
         case list():
             return [decode(item, arrays) for item in tree]
         case {"class": name, **given}:
-            return _build(name, {field: decode(item, arrays) for field, item in given.items()})
+            return _build(name, {str(field): decode(item, arrays) for field, item in given.items()})
         case {"tuple": list(items)}:
             return tuple(decode(items, arrays))
         case {"pairs": list(pairs)}:
@@ -141,6 +141,6 @@ def _conforms(value: Any, hint: Any) -> bool:
         return True
     if isinstance(value, Mapping):
         return all(_conforms(pair, tuple[arguments]) for pair in value.items())  # type: ignore[valid-type]
-    if origin is tuple and arguments[-1] is not Ellipsis:
+    if isinstance(value, tuple) and origin is tuple and arguments[-1] is not Ellipsis:
         return len(value) == len(arguments) and all(map(_conforms, value, arguments))
     return isinstance(value, Sequence) and all(_conforms(item, arguments[0]) for item in value)

@@ -1,58 +1,88 @@
-"""Coefficients as people want them: a polynomial in powers of x, not as it was fitted."""
+"""Coefficients as people want them: in powers of x and from x = 0, however they were fitted."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import sparse
 
+from priorfit._base.types import FloatArray
 from priorfit.curves.reported import Reported
 from priorfit.regression.model import LinearFit
-from priorfit.tables.coding import Key
-from priorfit.tables.formula import Factor, label
+from priorfit.tables.coding import Cell, Key
+from priorfit.tables.formula import Factor, Term, label
 from priorfit.tables.layout import Layout
 from priorfit.tables.naming import require_distinct
 
-# Weights on rows of [intercept, *coefficients].
-_Combination = dict[int, float]
 
+@dataclass
+class ReportMap:
+    """The linear map from ``[intercept, *fitted]`` to the reported coefficients, with names."""
 
-def report(layout: Layout, fit: LinearFit, *, has_intercept: bool) -> tuple[Reported, list[str]]:
-    """The reported coefficients, and the terms that have to stay as they were fitted."""
-    names, unmapped = list(layout.names), []
-    matrix = sparse.eye_array(1 + len(names), format="csr")
-    for index, term in enumerate(layout.design.terms):
-        bases = [(factor, factor.basis.report_map()) for factor in term if factor.basis]
-        if all(mapping is None for _, mapping in bases):
-            continue
-        (factor, mapping), columns = bases[0], layout.columns_of_term[index]
-        firsts = [layout.keys[column] for column in columns if layout.keys[column].part == 0]
-        homes = [_home_of_constant(layout, key, factor, has_intercept) for key in firsts]
-        if len(bases) > 1 or mapping is None or (None in homes and mapping[0, 1:].any()):
-            unmapped.append(label(term))
-            continue
+    layout: Layout
+    has_intercept: bool
+    unmapped: list[str] = field(default_factory=list)  # bases that have to stay as fitted
+    entries: list[tuple[int, int, float]] = field(default_factory=list)  # none for the identity
+    _replaced: set[int] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.names = list(self.layout.names)
+        for (index, _), center in self.layout.centers.items():
+            levels = tuple(
+                each for each in self.layout.design.terms[index] if each.role == "levels"
+            )
+            for key in self._first_keys(index):
+                self._move_constants(key, levels, np.array([-center]))
+        for index, term in enumerate(self.layout.design.terms):
+            if any(factor.basis and factor.basis.report_map() is not None for factor in term):
+                self._map_basis(index, term)
+        require_distinct(self.names)
+
+    def apply(self, fit: LinearFit) -> Reported:
+        size = 1 + len(self.names)
+        ones = [(at, at, 1.0) for at in range(size) if at not in self._replaced]
+        entries = np.array(self.entries + ones)
+        matrix = sparse.csr_array((entries[:, 2], entries[:, :2].T.astype(np.intp)), (size, size))
+        return Reported(fit, matrix, self.names)
+
+    def _first_keys(self, term: int) -> Iterator[Key]:
+        keys = (self.layout.keys[column] for column in self.layout.columns_of_term[term])
+        return (key for key in keys if key.part == 0)
+
+    def _map_basis(self, index: int, term: Term) -> None:
+        factor, *others = (factor for factor in term if factor.basis)
+        rest, keys = tuple(each for each in term if each != factor), list(self._first_keys(index))
+        mapping = None if others or not factor.basis else factor.basis.report_map()
+        is_homeless = any(not self._combination(rest, key.cell) for key in keys)
+        if mapping is None or (is_homeless and mapping[0, 1:].any()):
+            self.unmapped.append(label(term))
+            return
+        for key in keys:
+            self._map_cell(key, factor, mapping)
+            self._move_constants(key, rest, mapping[0, 1:])
+
+    def _map_cell(self, key: Key, factor: Factor, mapping: FloatArray) -> None:
         assert factor.basis
-        changes, parts = sparse.lil_array(matrix.shape), factor.basis.names(factor.expression.label)
-        for key, home in zip(firsts, homes, strict=True):
-            start = layout.positions[key]
-            span = slice(1 + start, 1 + start + len(parts))
-            changes[span, span] = mapping[1:, 1:] - np.eye(len(parts))
-            for row, weight in (home or {}).items():
-                changes[[row], span] = weight * mapping[:1, 1:]
-            names[start : start + len(parts)] = [layout.namer.name(key, part) for part in parts]
-        matrix = matrix + changes.tocsr()
-    return Reported(fit, matrix, require_distinct(names)), unmapped
+        start, parts = self.layout.positions[key], factor.basis.names(factor.expression.label)
+        self.names[start : start + len(parts)] = [self.layout.namer.name(key, at) for at in parts]
+        for (row, column), value in np.ndenumerate(mapping[1:, 1:]):
+            self.entries.append((1 + start + row, 1 + start + column, value))
+        self._replaced.update(range(1 + start, 1 + start + len(parts)))
 
+    def _move_constants(self, key: Key, rest: Term, constants: FloatArray) -> None:
+        """A constant in one factor of a column belongs to the column of the ``rest``."""
+        start = 1 + self.layout.positions[key]
+        for row, weight in self._combination(rest, key.cell).items():
+            self.entries += [(row, start + at, weight * each) for at, each in enumerate(constants)]
 
-def _home_of_constant(
-    layout: Layout, key: Key, basis: Factor, has_intercept: bool
-) -> _Combination | None:
-    """Where a constant added to the basis goes: to the same column without the basis."""
-    rest = tuple(factor for factor in layout.design.terms[key.term] if factor != basis)
-    if not rest:
-        return {0: 1.0} if has_intercept else None
-    if rest not in layout.design.terms:
-        return None
-    host = Key(layout.design.terms.index(rest), key.cell, 0)
-    if host in layout.positions:
-        return {1 + layout.positions[host]: 1.0}
-    if len(rest) == 1 and has_intercept and key.cell:  # a reference level is 1 less the others
-        return {0: 1.0} | {1 + column: -1.0 for column in layout.columns_of_term[host.term]}
-    return None
+    def _combination(self, term: Term, cell: Cell) -> dict[int, float]:
+        """A cell's column as a sum of the model's, with 0 for the intercept. Empty if none is."""
+        if not term:
+            return {0: 1.0} if self.has_intercept else {}
+        if (index := self.layout.design.places.get(term)) is None:
+            return {}
+        if (column := self.layout.positions.get(Key(index, cell, 0))) is not None:
+            return {1 + column: 1.0}
+        if len(term) == 1 and cell and self.has_intercept:  # a reference is 1 less the others
+            return {0: 1.0} | {1 + column: -1.0 for column in self.layout.columns_of_term[index]}
+        return {}

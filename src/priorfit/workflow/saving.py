@@ -1,6 +1,7 @@
 """Saving a fit or a curve, and loading one with every check."""
 
 import json
+import math
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,8 @@ import numpy as np
 from priorfit._base.errors import InputError
 from priorfit.regression.model import UncertainFit
 from priorfit.regression.row_summary import RowSummary
-from priorfit.tables.coding import GAP
+from priorfit.tables.coding import Key
+from priorfit.tables.design import Design
 from priorfit.workflow.container import ArrayStore, read_container, write_container
 from priorfit.workflow.fitted import Fit
 from priorfit.workflow.records import decode, encode
@@ -49,10 +51,7 @@ def _try_fit(fit: Fit) -> None:
         design.row_width > 0 and fit.estimate.coef.shape == (len(layout.keys),), "coefficients"
     )
     _require({*design.predictors, *design.essential} <= set(design.kinds), "columns")
-    for key in (*layout.keys, *layout.references, *tally.keys):
-        term = design.terms[key.term]
-        _require(len(key.cell) == sum(factor.role == "levels" for factor in term), "levels")
-        _require(key.term >= 0 and key.part >= GAP, "terms")
+    _require(all(_names_a_column(key, design) for key in (*layout.keys, *tally.keys)), "levels")
     if not fit.prior.needs_rows(fit.rows, len(tally.keys)):
         n_folds = fit.prior.folds.count if fit.prior.folds else 1
         _require(len(tally.summaries or ()) == n_folds, "summaries")
@@ -64,13 +63,20 @@ def _try_fit(fit: Fit) -> None:
         fit.estimate.predict_interval(np.zeros((1, len(layout.keys))))
 
 
+def _names_a_column(key: Key, design: Design) -> bool:
+    factors = [factor for factor in design.terms[key.term] if factor.role == "levels"]
+    types = [str if design.kind_of(factor) == "text" else float for factor in factors]
+    pairs = zip(key.cell, types, strict=True)
+    return key.term >= 0 and all(isinstance(level, kind | None) for level, kind in pairs)
+
+
 def _is_whole(summary: RowSummary, n_columns: int) -> bool:
     shapes = {summary.origin.shape, summary.offset.shape, summary.factor.shape[1:]}
-    totals = np.array([summary.n_rows, summary.count, summary.weight])
-    sums = summary.origin.sum() + summary.offset.sum() + summary.factor.sum() + totals.sum()
-    is_counted = (totals > 0).all() or not totals.any()
+    totals = summary.n_rows, summary.count, summary.weight
     return (
-        shapes == {(n_columns + 1,)} and summary.n_targets == 1 and np.isfinite(sums) and is_counted
+        (shapes, summary.n_targets) == ({(n_columns + 1,)}, 1)
+        and math.isfinite(summary.mean.sum() + summary.factor.sum() + sum(totals))
+        and (min(totals) > 0 or not any(totals))
     )
 
 

@@ -76,7 +76,7 @@ def _reference_notes(layout: Layout) -> Iterator[str]:
     plain = [key for key in layout.references if len(layout.design.terms[key.term]) == 1]
     firsts = [layout.namer.name(key) for key in plain if layout.columns_of_term[key.term]]
     if firsts:
-        yield f"These levels have no term, as the others are measured from them: {list_names(firsts, 50)}."
+        yield f"Other levels are measured from {list_names(firsts, 50)}."
     terms = [layout.design.terms[key.term] for key in plain if not layout.columns_of_term[key.term]]
     if terms:
         names = list_names([term[0].label for term in terms])
