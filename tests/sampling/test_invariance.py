@@ -92,7 +92,7 @@ ROUTES = {
 @pytest.mark.parametrize("shape", [(9, 6), (4, 7)], ids=["tall", "wide"])
 @pytest.mark.parametrize("route", ROUTES)
 def test_steps_keep_the_joint_distribution(route, shape):
-    found = p_values(shape, *ROUTES[route])
+    found = p_values(shape, *ROUTES[route], replicates=3000 if "collapsed" in route else 1000)
     assert min(found.values()) > 1e-4, found
 
 

@@ -64,13 +64,15 @@ class BayesianLasso(SampledEstimator):
     chains
         The number of chains, which run on threads.
     max_sweeps
-        The sweeps of each chain after which a run stops waiting for convergence.
+        The sweeps of each chain after which a run stops waiting for convergence. ``None`` allows
+        from 2,000,000 on the smallest problems down to 20,000 on large ones.
     random_state
         The seed, which fixes the draws on any number of threads. ``None`` takes a fresh one.
 
     Examples
     --------
-    >>> model = BayesianLasso().fit([[0], [1], [2], [3], [4], [5]], [1, 2.9, 5.1, 7, 9.1, 10.9])
+    >>> X, y = [[x] for x in range(10)], [1, 2.9, 5.1, 7, 9.1, 10.9, 13, 15.1, 16.9, 19]
+    >>> model = BayesianLasso().fit(X, y)
     >>> model.coef_.round(1), model.draws_["coef"].shape, model.converged_
     (array([2.]), (4, 1000, 1), True)
     """
@@ -86,7 +88,7 @@ class BayesianLasso(SampledEstimator):
         penalty_factor: ArrayLike | None = None,
         draws: int | None = None,
         chains: int = 4,
-        max_sweeps: int = BayesianLassoModel.max_sweeps,
+        max_sweeps: int | None = None,
         random_state: int | None = 0,
     ) -> None:
         self.rate = rate
@@ -127,7 +129,7 @@ class Horseshoe(SampledEstimator):
         penalty_factor: ArrayLike | None = None,
         draws: int | None = None,
         chains: int = 4,
-        max_sweeps: int = HorseshoeModel.max_sweeps,
+        max_sweeps: int | None = None,
         random_state: int | None = 0,
     ) -> None:
         self.expected_nonzero = expected_nonzero

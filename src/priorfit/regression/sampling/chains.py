@@ -22,6 +22,8 @@ from priorfit.regression.sampling.problem import Problem
 
 # Compiled code cannot be interrupted, so it returns about this often.
 CALL_SECONDS = 0.05
+# A prior variance, times the column's sum of squares, at which the prior all but vanishes.
+LEAST_SQUARES = 1e10
 # The most coefficients integrated out at once. Rows of 512 would share the cache's lines.
 MOST_MEMBERS = 496
 
@@ -48,9 +50,14 @@ class Chains:
             if not prior.horseshoe and design.squares.any():
                 scale = np.sqrt(design.dof / design.squares.sum())  # as much signal as noise
             scale *= np.exp(rng.uniform(-1.5, 1.5))
+        variances = scale**2 * rng.exponential(2.0, size)
+        if prior.horseshoe and design.gram.size and design.dof > 1.25 * size:
+            # Columns that matter only together are hard to find one by one, but easy to keep. So
+            # where least squares is defined, start there and let the needless ones drop out.
+            variances += LEAST_SQUARES / np.where(design.squares > 0, design.squares, np.inf)
         return State(
             coef=aligned_zeros(size),
-            variances=aligned_copy(scale**2 * rng.exponential(2.0, size)),
+            variances=aligned_copy(variances),
             residual=aligned_copy(design.response),
             scalars=aligned_copy([1 / np.sqrt(design.dof), scale, 0.5, 1 / np.sqrt(1 + size), 0.0]),
             order=rng.permutation(size),

@@ -15,6 +15,7 @@ from priorfit._base.types import FloatArray, IntArray
 
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
+TAILS = (0.05, 0.95)
 BLOCK_CELLS = 100_000
 
 
@@ -43,15 +44,18 @@ class Diagnostics:
 def diagnose(draws: FloatArray) -> Diagnostics:
     """The diagnostics of an array of chain x draw x quantity."""
     n_chains, n_draws, size = draws.shape
-    half = n_draws // 2
-    if n_draws % 2:
-        draws = np.delete(draws, half, axis=1)
-    count = 2 * half * n_chains
-    scores, results = _normal_scores(count), np.empty((3, size))
+    half, count = n_draws // 2, n_chains * n_draws
+    scores, results = _normal_scores(2 * half * n_chains), np.empty((3, size))
+    tail_ranks = [int(share * (count - 1)) for share in TAILS]
 
     def diagnose_block(span: slice) -> None:
         series = np.ascontiguousarray(draws[:, :, span].transpose(2, 0, 1)).reshape(-1, count)
-        results[:, span] = _diagnose(series, np.argsort(series), scores, half)
+        orders = np.argsort(series)
+        cuts = np.ascontiguousarray(np.take_along_axis(series, orders[:, tail_ranks], axis=1))
+        if n_draws % 2:  # each chain's middle draw belongs to neither of its halves
+            series = np.ascontiguousarray(np.delete(series, slice(half, None, n_draws), axis=1))
+            orders = np.argsort(series)
+        results[:, span] = _diagnose(series, orders, cuts, scores, half)
 
     parallel_map(diagnose_block, blocks(slice(0, size), max(8, BLOCK_CELLS // count)))
     return Diagnostics(*results)
@@ -64,7 +68,9 @@ def _normal_scores(count: int) -> FloatArray:
 
 
 @kernel()
-def _diagnose(series: FloatArray, orders: IntArray, scores: FloatArray, half: int) -> FloatArray:
+def _diagnose(
+    series: FloatArray, orders: IntArray, cuts: FloatArray, scores: FloatArray, half: int
+) -> FloatArray:
     count = series.shape[1]
     results = np.empty((3, len(series)))
     work, distances, folded = np.empty(count), np.empty(count), np.empty(count, np.intp)
@@ -81,10 +87,9 @@ def _diagnose(series: FloatArray, orders: IntArray, scores: FloatArray, half: in
         within, pooled = _centre(work, half)
         results[0, row] = max(np.sqrt(pooled / within), r_hat)
         results[1, row], results[2, row] = _ess(work, half, within, pooled), np.inf
-        for share in (0.05, 0.95):
-            quantile = values[order[int(share * (count - 1))]]
+        for cut in cuts[row]:
             for i in range(count):
-                work[i] = values[i] <= quantile
+                work[i] = values[i] <= cut
             within, pooled = _centre(work, half)
             results[2, row] = min(results[2, row], _ess(work, half, within, pooled))
     return results

@@ -43,18 +43,16 @@ class SampledModel(Model):
     penalty_factor: ArrayLike | None = None
     draws: int | None = None
     chains: int = 4
-    max_sweeps: int = 500_000
+    max_sweeps: int | None = None
     random_state: int | None = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_flag(self.standardize, "standardize")
         check_integer(self.chains, "chains", least=1, most=MOST_CHAINS)
-        check_integer(self.max_sweeps, "max_sweeps", least=1)
-        if self.draws is not None:
-            check_integer(self.draws, "draws", least=4)
-        if self.random_state is not None:
-            check_integer(self.random_state, "random_state", least=0)
+        for option, least in (("draws", 4), ("max_sweeps", 1), ("random_state", 0)):
+            if (value := getattr(self, option)) is not None:
+                check_integer(value, option, least=least)
 
     @abstractmethod
     def prior(self, summary: RowSummary, n_informed: int) -> Prior:

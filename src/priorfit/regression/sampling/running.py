@@ -10,7 +10,7 @@ from priorfit._base.types import FloatArray, IntArray
 from priorfit.regression.sampling.chains import Chains
 from priorfit.regression.sampling.diagnostics import Diagnostics, diagnose
 from priorfit.regression.sampling.problem import intercepts
-from priorfit.regression.sampling.schedule import warm_up
+from priorfit.regression.sampling.schedule import sweep_cap, warm_up
 
 # After a failed check, the quantities that lagged most are checked first.
 WATCHED = 32
@@ -24,7 +24,7 @@ def usual_draws(n_chains: int, n_columns: int) -> int:
 
 
 def run_chains(
-    chains: Chains, draws: int | None, max_sweeps: int
+    chains: Chains, draws: int | None, max_sweeps: int | None
 ) -> tuple[FloatArray, Diagnostics]:
     """A table of chain x draw x quantity: ``draws`` long, or long enough to have converged."""
 
@@ -36,6 +36,7 @@ def run_chains(
         table[:, :, -1] = level
         return diagnostics
 
+    cap = max_sweeps or sweep_cap(chains.problem.design)
     usual = usual_draws(len(chains.states), chains.problem.divisors.size)
     schedule, thin = warm_up(chains)
     table = chains.draw(draws or usual, thin, schedule)
@@ -43,7 +44,7 @@ def run_chains(
     while draws is None and not diagnostics.converged:
         watched = np.argsort(-diagnostics.shortfall)[:WATCHED]
         shortfall, kept = diagnostics.shortfall.max(), table
-        while not shortfall < 1 and (left := (max_sweeps - chains.steps_taken) // (2 * thin)) > 0:
+        while not shortfall < 1 and (left := (cap - chains.steps_taken) // (2 * thin)) > 0:
             if table.shape[1] > 1.8 * usual:
                 # Dropping the oldest draws lengthens the warm-up in step with the run.
                 table, thin = table[:, table.shape[1] // 10 :: 2], 2 * thin

@@ -41,6 +41,12 @@ def warm_up(chains: Chains) -> tuple[Schedule, int]:
     return schedule, thin
 
 
+def sweep_cap(design: Design) -> int:
+    """The sweeps of a chain in about two minutes of a fit on two cores, within limits."""
+    work = max(len(design.squares), 1) * (design.n_rows + 200)
+    return min(max(40_000_000_000 // work, 20_000), 2_000_000)
+
+
 def _usual_schedule(design: Design, prior: Prior) -> Schedule:
     size = len(design.squares)
     # A proposal for wide data reuses X D X', but one for tall data costs a whole block draw.
@@ -52,8 +58,8 @@ def _usual_schedule(design: Design, prior: Prior) -> Schedule:
         collapse_size=min(size, COLLAPSE_SIZE),
         flow_proposals=3 if prior.horseshoe else 2 * prior.learned,
     )
-    # The lasso mixes by its block draws, and the horseshoe mostly by its sweeps.
-    block_share = 0.6 if prior.horseshoe else 3.0
+    # The lasso mixes by its block draws; the horseshoe less so, and least on wide data.
+    block_share = 3.0 if not prior.horseshoe else 1.2 if design.gram.size else 0.3
     price = _block_cost(design, schedule) / _step_cost(design, schedule)
     return schedule._replace(block_period=max(1, round(price / block_share)))
 

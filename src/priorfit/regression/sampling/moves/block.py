@@ -37,6 +37,7 @@ WEAK_PIVOT = 1e-8
 # Below this share of the largest entry, rounding has swallowed the noise's part of a pivot.
 LOST_PIVOT = 1e-14
 ACCEPTANCE_GOAL = 0.4
+LEAP = 8.0
 
 
 @compiled()
@@ -46,17 +47,23 @@ def draw_block(
     state: State,
     scratch: Scratch,
     proposals: int,
+    leap: bool,
     tuning: bool,
     rng: Generator,
 ) -> None:
-    """Make Metropolis ``proposals`` for the scale with the rest integrated out; draw the rest."""
+    """Make Metropolis ``proposals`` for the scale with the rest integrated out; draw the rest.
+
+    A ``leap`` is one more, and far longer. It passes between a mode in which the data are noise
+    and one in which they are signal.
+    """
     scale, stride = state.scalars[SCALE], state.scalars[BLOCK_STRIDE]
     if not design.gram.size:
         _cross_rows(design, state.variances, scratch)
     current, spare = scratch.factors[0], scratch.factors[1]
     growth, height, misfit = 1.0, -np.inf, np.inf
-    for attempt in range(proposals + 1):
-        tried = growth * np.exp(stride * rng.standard_normal()) if attempt else 1.0
+    for attempt in range(1 + proposals + leap):
+        reach = stride if attempt <= proposals else LEAP * rng.random()
+        tried = growth * np.exp(reach * rng.standard_normal()) if attempt else 1.0
         if design.gram.size:
             volume, squares = _factor_tall(design, state.variances, tried, spare, scratch)
         else:
@@ -68,7 +75,7 @@ def draw_block(
         accepted = not attempt or accept(reached - height, rng)
         if accepted:
             growth, height, misfit, current, spare = tried, reached, squares, spare, current
-        if attempt and tuning:
+        if tuning and 0 < attempt <= proposals:
             stride *= np.exp(0.2 * (accepted - ACCEPTANCE_GOAL))
     set_multiple(state.variances, growth**2, state.variances, len(state.variances))
     noise = np.sqrt(misfit / (2 * rng.standard_gamma(design.dof / 2)))

@@ -15,7 +15,7 @@ from priorfit._base.types import IntArray
 from priorfit.regression.sampling.moves.algebra import add_multiple, set_coefficient
 from priorfit.regression.sampling.moves.compiling import compiled
 from priorfit.regression.sampling.moves.members import admit, place_outside, project, release
-from priorfit.regression.sampling.moves.priors import accept, draw_horseshoe_variance
+from priorfit.regression.sampling.moves.priors import draw_horseshoe_variance
 from priorfit.regression.sampling.moves.state import (
     LAST_MEMBERS,
     NOISE,
@@ -103,7 +103,9 @@ def _trade(
             return information, pull
         column, member = order[turn], group.members[place]
         passed = variances[member]
-        if accept(_trade_gain(state, group, place, column, information, pull), rng):
+        gain = _trade_gain(state, group, place, column, information, pull)
+        # Barker's rule. Under Metropolis's, twins would trade every time, in step with thinning.
+        if rng.random() * (1 + np.exp(-gain)) < 1:
             release(group, place)
             variances[column], variances[member] = passed, variances[column]
             order[_find(order, member)] = column

@@ -22,6 +22,8 @@ from priorfit.regression.sampling.moves.sweep import sweep
 
 # Steps between recomputations of the residual, which otherwise gathers rounding errors.
 REFRESH_PERIOD = 16
+# Block draws between long proposals for the global scale.
+LEAP_PERIOD = 5
 
 
 @entry_point()
@@ -42,7 +44,8 @@ def run_steps(
     size = len(state.coef)
     for step in range(*steps):
         if schedule.block_period and step % schedule.block_period == 0:
-            draw_block(design, prior, state, scratch, schedule.block_proposals, tuning, rng)
+            leap = prior.learned and step // schedule.block_period % LEAP_PERIOD == LEAP_PERIOD - 1
+            draw_block(design, prior, state, scratch, schedule.block_proposals, leap, tuning, rng)
         elif step % REFRESH_PERIOD == 0:
             refresh_residual(design, state)
         if schedule.collapse_period and step % schedule.collapse_period == 0:
