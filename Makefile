@@ -18,6 +18,7 @@ lint: .venv/.development
 
 bench: .venv/.benchmarks
 	$(BIN)/python -m benchmarks $(SUITES)
+	$(BIN)/python -m benchmarks.publish
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

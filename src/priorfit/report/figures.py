@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from priorfit._base.checks import check_choice
 from priorfit._base.files import write_atomically
+from priorfit._base.text import printable
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
@@ -25,6 +26,12 @@ STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "text.parse_math": False,  # a column named "$ per $m" is text
 }
+
+
+def short_label(text: str, most: int = 28) -> str:
+    """A user's text for an axis. A long one loses its middle, as a term's level is at its end."""
+    text = printable(text)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
 def new_figure(width: float = 7.0, height: float = 4.2) -> Figure:
