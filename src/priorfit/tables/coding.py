@@ -12,7 +12,7 @@ from priorfit._base.types import BoolArray, FloatArray, IntArray, Matrix
 from priorfit.tables.arithmetic import evaluate
 from priorfit.tables.design import Design, Numbers
 from priorfit.tables.expressions import Expression
-from priorfit.tables.formula import Factor, Term, label
+from priorfit.tables.formula import Factor, Term, categorical, label, numeric
 
 Level = str | float | None  # None is the level of a missing value
 Cell = tuple[Level, ...]
@@ -121,19 +121,20 @@ class Coder:
         if term[0].role == "missing":
             gaps = self.gaps(term[0].expression.columns)
             return None if gaps is None else Block(index, [()], None, {0: gaps.astype(float)})
-        cells, codes = self._cells([factor for factor in term if factor.role == "levels"])
-        numeric = [factor for factor in term if factor.role == "number"]
-        parts = self._products(numeric) if numeric else {}
-        return Block(index, cells, codes, parts) if parts or not numeric else None
+        factors = numeric(term)
+        parts = self._products(factors) if factors else {}
+        if factors and not parts:  # a polynomial of degree 0
+            return None
+        return Block(index, *self._cells(categorical(term)), parts)
 
-    def _products(self, factors: Sequence[Factor]) -> dict[int, FloatArray]:
+    def _products(self, factors: Term) -> dict[int, FloatArray]:
         products = self._factor_parts(factors[0])
         columns = [name for factor in factors for name in factor.expression.columns]
         for factor in factors[1:]:
             with np.errstate(all="ignore"):
                 products = [old * new for old in products for new in self._factor_parts(factor)]
         if len(factors) > 1 or factors[0].basis:
-            products = [self._finite(values, label(tuple(factors)), columns) for values in products]
+            products = [self._finite(values, label(factors), columns) for values in products]
         if (gaps := self.gaps(columns)) is None:
             return dict(enumerate(products))
         filled = (np.where(gaps, 0.0, values) for values in products)
@@ -150,7 +151,7 @@ class Coder:
                     self._parts[factor] = list(factor.basis.columns(inside).T)
         return self._parts[factor]
 
-    def _cells(self, factors: Sequence[Factor]) -> tuple[list[Cell], IntArray | None]:
+    def _cells(self, factors: Term) -> tuple[list[Cell], IntArray | None]:
         """The combinations of levels that occur, and each row's."""
         cells: list[Cell] = [()]
         codes = None

@@ -16,7 +16,7 @@ from priorfit.curves.axis import as_coordinates
 from priorfit.regression.row_summary import LARGEST_SIDE
 from priorfit.tables.arithmetic import check_arithmetic
 from priorfit.tables.expressions import Expression
-from priorfit.tables.formula import Factor, Term, label
+from priorfit.tables.formula import Factor, Term, label, numeric
 from priorfit.tables.source import Kind, Table
 
 TIMES = ("date", "datetime", "time")
@@ -55,7 +55,7 @@ class Design:
 
     @cached_property
     def numeric_predictors(self) -> list[str]:
-        return _columns_of([factor for factor in self.factors if factor.role == "number"])
+        return _columns_of(numeric(tuple(self.factors)))
 
     @cached_property
     def essential(self) -> list[str]:
@@ -91,7 +91,7 @@ class Design:
         terms: dict[Term, None] = {}
         for term in self.terms:
             terms[term] = None
-            for name in _columns_of([factor for factor in term if factor.role == "number"]):
+            for name in _columns_of(numeric(term)):
                 terms[(Factor(Expression.column(name), "missing", f"{name}[missing]"),)] = None
         return replace(self, terms=list(terms), missing="indicator")
 

@@ -46,6 +46,14 @@ Term = tuple[Factor, ...]
 _Terms = dict[frozenset[Factor], Term]
 
 
+def categorical(term: Term) -> Term:
+    return tuple(factor for factor in term if factor.role == "levels")
+
+
+def numeric(term: Term) -> Term:
+    return tuple(factor for factor in term if factor.role == "number")
+
+
 def label(term: Term) -> str:
     return ":".join(factor.label for factor in term)
 

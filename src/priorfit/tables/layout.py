@@ -16,8 +16,8 @@ from priorfit.regression.row_blocks import column_squares
 from priorfit.regression.row_summary import RowSummary
 from priorfit.tables.coding import GAP, Cell, Key
 from priorfit.tables.design import Design
-from priorfit.tables.formula import Factor, Term
-from priorfit.tables.naming import Namer
+from priorfit.tables.formula import Factor, Term, categorical, numeric
+from priorfit.tables.naming import Namer, require_distinct
 from priorfit.tables.tally import Tally
 
 
@@ -56,7 +56,7 @@ class Layout:
         scales = {
             place: math.hypot(mean, math.sqrt(variance)) or 1.0
             for place, (_, mean, variance) in tally.moments.items()
-            if _has_levels(design.terms[place[0]]) and _has_units(design.terms[place[0]])
+            if categorical(design.terms[place[0]]) and _has_units(design.terms[place[0]])
         }
         return cls(
             design,
@@ -84,8 +84,7 @@ class Layout:
 
     def host(self, term: int) -> int | None:
         """The term that is this one without its numeric factors, if the design has it."""
-        levels = tuple(factor for factor in self.design.terms[term] if factor.role == "levels")
-        return self.design.places.get(levels)
+        return self.design.places.get(categorical(self.design.terms[term]))
 
     @cached_property
     def namer(self) -> Namer:
@@ -93,11 +92,11 @@ class Layout:
 
     @cached_property
     def names(self) -> list[str]:
-        return self.namer.fitted_names(self.keys)
+        return require_distinct([self.namer.name(key) for key in self.keys])
 
     @cached_property
     def columns(self) -> Columns:
-        unscaled = [_has_levels(term) or not _has_units(term) for term in self.design.terms]
+        unscaled = [bool(categorical(term)) or not _has_units(term) for term in self.design.terms]
         return _SharedScaleColumns(
             len(self.keys),
             self.names,
@@ -179,12 +178,8 @@ def _sort_key(key: Key) -> tuple[object, ...]:
     return key.term, [(level is None, level) for level in key.cell], key.part
 
 
-def _has_levels(term: Term) -> bool:
-    return any(factor.role == "levels" for factor in term)
-
-
 def _has_units(term: Term) -> bool:
-    return any(factor.role == "number" and factor.basis is None for factor in term)
+    return any(factor.basis is None for factor in numeric(term))
 
 
 def _differences(
@@ -193,7 +188,7 @@ def _differences(
     """Beside an intercept, two levels need one term, which shrinks alike whichever is first."""
     for index, own in cells.items():
         term = terms[index]
-        if fit_intercept and len(term) == 1 and _has_levels(term) and len(own) <= 2:
+        if fit_intercept and len(term) == 1 and categorical(term) and len(own) <= 2:
             yield index, next(iter(own))
 
 
@@ -204,7 +199,7 @@ def _redundant_cells(
     spanned: set[frozenset[Factor]] = {frozenset()} if fit_intercept else set()
     for index, own in cells.items():
         whole = frozenset(terms[index])
-        factors = [factor for factor in terms[index] if factor.role == "levels"]
+        factors = categorical(terms[index])
         reduced = [at for at, factor in enumerate(factors) if whole - {factor} in spanned]
         for at in reduced:
             first = min((cell[at] for cell in own), key=lambda level: (level is None, level))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,13 +9,13 @@ import polars as pl
 
 from priorfit._base.checks import check_flag, check_level
 from priorfit._base.errors import InputError
-from priorfit._base.types import BoolArray, FloatArray, Matrix
+from priorfit._base.types import BoolArray, FloatArray
 from priorfit.regression.model import UncertainFit
 from priorfit.tables.arithmetic import inverse
-from priorfit.tables.coding import Block, Coder, Key, assemble
+from priorfit.tables.coding import Coder, assemble
 from priorfit.tables.passes import rechunk
 from priorfit.tables.source import Table
-from priorfit.workflow.estimation import penalty_factors
+from priorfit.workflow.new_levels import added_variance, new_level_notes, prior_sds
 
 if TYPE_CHECKING:
     from priorfit.workflow.fitted import Fit
@@ -50,28 +49,27 @@ class Predictor:
         return at_least_one(map(self.frame, rechunk(design.batches(table, columns), rows)))
 
     def frame(self, batch: pl.DataFrame) -> pl.DataFrame:
-        layout, estimate = self.fit.layout, self.fit.estimate
+        layout, model, estimate = self.fit.layout, self.fit.prior, self.fit.estimate
         coder = Coder(layout.design, batch)
         blocks, row_sd = coder.blocks(), self._row_sd(coder)
         keys = [key for block in blocks for key in block.keys]
-        unseen = layout.unseen(keys)
+        unseen, size = layout.unseen(keys), len(layout.keys)
         coded = assemble(blocks, batch.height) @ layout.transfer(keys, unseen)
-        X, novel = (coded[:, : len(layout.keys)], coded[:, len(layout.keys) :])
-        added_variance = self._added_variance(novel, unseen)
+        sds = prior_sds(unseen, layout, model, estimate, self.level)
+        X, variance = coded[:, :size], row_sd**2 + added_variance(coded[:, size:], sds)
 
-        failures = [*self._gaps(coder), *((rows, reason) for rows, reason, _ in coder.faults)]
-        failed = np.any([np.isinf(added_variance), *(rows for rows, _ in failures)], axis=0)
+        failures = [*self._gaps(coder), *((fault.rows, fault.reason) for fault in coder.faults)]
+        failed = np.any([np.isinf(variance), *(rows for rows, _ in failures)], axis=0)
         figures = np.full((3, batch.height), np.nan)
         figures[0] = estimate.predict(X)
         if isinstance(estimate, UncertainFit) and self.fit.has_intervals:
-            sd = np.where(failed, 1.0, np.sqrt(row_sd**2 + added_variance))
+            sd = np.sqrt(np.where(failed, 1.0, variance))
             figures[1:] = estimate.predict_interval(X, self.level, sd)
         figures[:, failed] = np.nan
 
-        unbounded = np.isinf(figures[1])
-        remarks = [*failures, (unbounded, "the fitted rows do not determine this combination")]
-        notes = [note_where(rows, reason) for rows, reason in remarks if rows.any()]
-        notes += self._unseen_notes(blocks, unseen)
+        failures.append((np.isinf(figures[1]), "the fitted rows do not determine this prediction"))
+        notes = [note_where(rows, reason) for rows, reason in failures if rows.any()]
+        notes += new_level_notes(blocks, unseen, layout, shrinks=model.shrinks)
         return prediction_frame(self._rescaled(figures), notes)
 
     def _row_sd(self, coder: Coder) -> FloatArray | float:
@@ -86,64 +84,6 @@ class Predictor:
         for name in [*needed, *([design.row_sd] if self.noise and design.row_sd else [])]:
             if (rows := coder.gaps([name])) is not None:
                 yield rows, f"{name} is missing"
-
-    def _added_variance(self, novel: Matrix, unseen: Sequence[Key]) -> FloatArray:
-        """What the priors of unseen coefficients add to each row, over the noise's variance."""
-        if not unseen:
-            return np.zeros(novel.shape[0])
-        sds = np.array([self._prior_sd(self._term_factors.get(key.term, 1.0)) for key in unseen])
-        if getattr(self.fit.prior, "standardize", True):
-            sds /= self.fit.layout.scales_of(unseen)
-        squares, flat = novel * novel, np.isinf(sds)
-        return np.where(squares @ flat.astype(float), np.inf, squares @ np.where(flat, 0, sds**2))
-
-    @cached_property
-    def _term_factors(self) -> dict[int, float]:
-        """A new level is penalised as most of its term's levels are."""
-        factors = penalty_factors(self.fit.prior, self.fit.layout)
-        columns = self.fit.layout.columns_of_term
-        return {term: float(np.median(factors[own])) for term, own in columns.items() if own}
-
-    @cached_property
-    def _known_sds(self) -> dict[float, float]:
-        return {}
-
-    def _prior_sd(self, penalty_factor: float) -> float:
-        if not (self.fit.prior.shrinks and penalty_factor):
-            return np.inf
-        if not isinstance(self.fit.estimate, UncertainFit):
-            return 0.0
-        if penalty_factor not in self._known_sds:
-            self._known_sds[penalty_factor] = self.fit.estimate.unseen_sd(
-                self.level, penalty_factor
-            )
-        return self._known_sds[penalty_factor]
-
-    def _unseen_notes(self, blocks: Sequence[Block], unseen: Sequence[Key]) -> Iterator[pl.Series]:
-        """One note for each set of factors, so that ``g`` and ``x:g`` do not both speak."""
-        layout, said = self.fit.layout, set()
-        new_cells: dict[int, dict[object, Key]] = {}
-        for key in unseen:
-            new_cells.setdefault(key.term, {})[key.cell] = key
-        for block in (block for block in blocks if block.term in new_cells):
-            own, term = new_cells[block.term], layout.design.terms[block.term]
-            factors = frozenset(factor for factor in term if factor.role != "number")
-            if factors in said:
-                continue
-            said.add(factors)
-            ending = (
-                "is new"
-                if self.fit.prior.shrinks
-                else "is new, and a flat prior says nothing of it"
-            )
-            texts = [
-                f"{layout.namer.levels(own[cell])} {ending}" if cell in own else None
-                for cell in block.cells
-            ]
-            if block.codes is None:
-                yield note_where(block.parts[0] != 0, str(texts[0]))
-            else:
-                yield pl.Series(texts, dtype=pl.String).gather(block.codes)
 
     def _rescaled(self, figures: FloatArray) -> FloatArray:
         undo = inverse(self.fit.layout.design.response)

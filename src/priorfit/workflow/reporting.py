@@ -10,7 +10,7 @@ from priorfit._base.types import FloatArray
 from priorfit.curves.reported import Reported
 from priorfit.regression.model import LinearFit
 from priorfit.tables.coding import Cell, Key
-from priorfit.tables.formula import Factor, Term, label
+from priorfit.tables.formula import Factor, Term, categorical, label
 from priorfit.tables.layout import Layout
 from priorfit.tables.naming import require_distinct
 
@@ -28,9 +28,7 @@ class ReportMap:
     def __post_init__(self) -> None:
         self.names = list(self.layout.names)
         for (index, _), center in self.layout.centers.items():
-            levels = tuple(
-                each for each in self.layout.design.terms[index] if each.role == "levels"
-            )
+            levels = categorical(self.layout.design.terms[index])
             for key in self._first_keys(index):
                 self._move_constants(key, levels, np.array([-center]))
         for index, term in enumerate(self.layout.design.terms):

@@ -12,6 +12,7 @@ from priorfit.regression.model import UncertainFit
 from priorfit.regression.row_summary import RowSummary
 from priorfit.tables.coding import Key
 from priorfit.tables.design import Design
+from priorfit.tables.formula import categorical
 from priorfit.workflow.container import ArrayStore, read_container, write_container
 from priorfit.workflow.fitted import Fit
 from priorfit.workflow.records import decode, encode
@@ -64,7 +65,7 @@ def _try_fit(fit: Fit) -> None:
 
 
 def _names_a_column(key: Key, design: Design) -> bool:
-    factors = [factor for factor in design.terms[key.term] if factor.role == "levels"]
+    factors = categorical(design.terms[key.term])
     types = [str if design.kind_of(factor) == "text" else float for factor in factors]
     pairs = zip(key.cell, types, strict=True)
     return key.term >= 0 and all(isinstance(level, kind | None) for level, kind in pairs)
