@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import log_expit, ndtri
 
 from priorfit._base.types import FloatArray
 from priorfit.conjugate.arrays import Values
@@ -83,8 +83,35 @@ class Bell(ABC):
                 return steps.clip(first, np.where(dead & (steps > 0), steps, np.inf).min(axis=0))
             rungs = np.append(rungs, rungs[-1] * 3.0 ** np.arange(1, 9))
 
+
+class RateBell(Bell):
+    """The bell of a positive quantity. Its narrow methods need a width of 0.015 or less."""
+
+    @abstractmethod
+    def position(self, x: FloatArray) -> FloatArray: ...
+
+    @abstractmethod
+    def value(self, u: Values) -> FloatArray: ...
+
+    @abstractmethod
+    def lean(self) -> Values:
+        """The third derivative of ``logpdf`` over the second, at the top."""
+
+    def narrow_point(self, mass: FloatArray, upper: bool) -> FloatArray:
+        """The value with this mass beyond it, by Newton's method from Cornish and Fisher's."""
+        sign, width = -1 if upper else 1, self.width()
+        u = sign * width * ndtri(mass)
+        u = u - self.lean() * (u * u + 2 * width**2) / 6
+        for _ in range(8):
+            logs = np.log(self.narrow_tail(u, upper))
+            step = np.nan_to_num(sign * (logs - np.log(mass)) * np.exp(logs - self.logpdf(u)))
+            u = u - step
+            if (np.abs(step) < 1e-7 * width).all():
+                break
+        return self.value(u)
+
     def narrow_tail(self, u: FloatArray, upper: bool) -> FloatArray:
-        """The mass above or below each of a vector of positions, for a nearly Normal bell."""
+        """The mass above or below each of a vector of positions."""
         scores = np.sqrt(2 * (self.logpdf(0.0) - self.logpdf(u)))
         # One panel, over which the density falls by about 45 powers of e.
         span = np.copysign(self.width() * (np.sqrt(scores**2 + 90) - scores), u)
@@ -100,7 +127,7 @@ def _growth(log_value: FloatArray, amount: Values) -> FloatArray:
 
 
 @dataclass(frozen=True)
-class LogitBell(Bell):
+class LogitBell(RateBell):
     a: Values
     b: Values
 
@@ -132,7 +159,10 @@ class LogitBell(Bell):
         return np.where(near, np.log1p(relative), np.log(x) - np.log1p(-x) - self.top)
 
     def value(self, u: Values) -> FloatArray:
-        return expit(self.top + u)
+        return self.a / (self.a + self.b * np.exp(-u))
+
+    def lean(self) -> Values:
+        return (self.b - self.a) / (self.a + self.b)
 
     def width(self) -> Values:
         return np.minimum(np.sqrt(1 / self.a + 1 / self.b), 1.0)
@@ -159,7 +189,7 @@ class LogitBell(Bell):
 
 
 @dataclass(frozen=True)
-class LogBell(Bell):
+class LogBell(RateBell):
     shape: Values
     rate: Values
 
@@ -177,6 +207,9 @@ class LogBell(Bell):
 
     def value(self, u: Values) -> FloatArray:
         return self.shape / self.rate * np.exp(u)
+
+    def lean(self) -> Values:
+        return 1.0
 
     def width(self) -> Values:
         return np.minimum(1 / np.sqrt(self.shape), 1.0)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from priorfit._base.checks import as_floats, as_positive, require
-from priorfit._base.types import BoolArray, FloatArray
+from priorfit._base.types import FloatArray
 from priorfit.conjugate import evidence
 from priorfit.conjugate.arrays import (
     Shape,
@@ -137,8 +137,8 @@ class Beta(RateFamily):
     def _bell(self) -> LogitBell:
         return LogitBell(self.a, self.b)
 
-    def _is_narrow(self) -> BoolArray:
-        return np.minimum(self.a, self.b) >= NARROW_FROM
+    def _least_shape(self) -> Values:
+        return np.minimum(self.a, self.b)
 
     def _logpdf(self, x: FloatArray) -> FloatArray:
         bell = self._bell()

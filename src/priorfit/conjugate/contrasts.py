@@ -13,10 +13,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from priorfit._base.types import FloatArray
-from priorfit.conjugate.arrays import Values, quiet
-from priorfit.conjugate.bells import Bell, LogitBell, StudentBell
+from priorfit.conjugate.arrays import Ends, Shape, Values, quiet
+from priorfit.conjugate.bells import Bell, LogitBell, RateBell, StudentBell
 from priorfit.conjugate.distribution import Distribution
 from priorfit.conjugate.quadrature import Tabulated, integrate
+from priorfit.conjugate.shortest import shortest_interval
 
 
 class Contrast(Distribution):
@@ -26,6 +27,9 @@ class Contrast(Distribution):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.arm}, baseline={self.baseline})"
+
+    @abstractmethod
+    def _of(self, arm: FloatArray, baseline: FloatArray) -> FloatArray: ...
 
     @abstractmethod
     def _carry(self, bell: Bell, u: FloatArray, amount: float) -> FloatArray:
@@ -105,6 +109,17 @@ class Contrast(Distribution):
         ]
         return np.log(densities).reshape(x.shape)
 
+    def _shortest(self, level: float) -> Ends:
+        # Beta and Gamma densities with shapes of 1 or more are log-concave, and so give one peak.
+        arms = self.arm, self.baseline
+        regular = isinstance(self._arm, RateBell) and all(one._least_shape() >= 1 for one in arms)
+        return shortest_interval(self, level, one_peak=regular)
+
+    def _draw(self, rng: np.random.Generator, shape: Shape) -> FloatArray:
+        draws = np.array(self._of(self.arm._draw(rng, shape), self.baseline._draw(rng, shape)))
+        # Under a vanishing prior both rates underflow, and only quantiles can tell their ratio.
+        return super()._draw(rng, shape) if np.isnan(draws).any() else draws
+
     def _guesses(self, mass: FloatArray, upper: bool) -> Iterable[Values]:
         centre, spread = self._typical()
         score = ndtri(mass) * (-1 if upper else 1)
@@ -132,6 +147,9 @@ class Difference(Contrast):
 
     def support(self) -> tuple[float, float]:
         return (-1.0, 1.0) if isinstance(self._arm, LogitBell) else (-np.inf, np.inf)
+
+    def _of(self, arm: FloatArray, baseline: FloatArray) -> FloatArray:
+        return arm - baseline
 
     def _carry(self, bell: Bell, u: FloatArray, amount: float) -> FloatArray:
         return bell.shifted(u, amount)
@@ -169,6 +187,9 @@ class Lift(Contrast):
 
     def support(self) -> tuple[float, float]:
         return -np.inf if isinstance(self._base, StudentBell) else -1.0, np.inf
+
+    def _of(self, arm: FloatArray, baseline: FloatArray) -> FloatArray:
+        return np.divide(arm, baseline) - 1
 
     def _carry(self, bell: Bell, u: FloatArray, amount: float) -> FloatArray:
         return bell.scaled(u, amount)

@@ -9,7 +9,7 @@ from priorfit._base.checks import as_nonnegative, as_positive
 from priorfit._base.threads import blocks
 from priorfit._base.types import FloatArray
 from priorfit.conjugate import evidence
-from priorfit.conjugate.arrays import Shape, Values, as_counts, plain, require_unique_mode
+from priorfit.conjugate.arrays import Shape, Values, as_counts, plain, quiet, require_unique_mode
 from priorfit.conjugate.beta import Beta
 from priorfit.conjugate.distribution import Distribution
 from priorfit.conjugate.family import Family
@@ -64,6 +64,14 @@ class BetaBinomial(Family, Discrete):
         widening = np.sqrt(self.trials * (self.a + self.b + self.trials))
         return plain(Beta(self.a, self.b).sd() * widening)
 
+    @quiet
+    def mode(self) -> Values:
+        trials, a, b = self._parameters()
+        peak, inside = np.divide((trials + 1) * (a - 1), a + b - 2), (a > 1) & (b > 1)
+        tied = np.where(inside, peak % 1 == 0, (a == b) & (trials > 0))
+        require_unique_mode(tied, "several counts are equally probable")
+        return plain(np.where(inside, np.floor(peak), trials * (a > b)))
+
     def support(self) -> tuple[Values, Values]:
         return 0.0, self.trials
 
@@ -71,13 +79,6 @@ class BetaBinomial(Family, Discrete):
         from scipy import stats
 
         return stats.betabinom(np.int64(self.trials), self.a, self.b)
-
-    def _landmarks(self) -> FloatArray:
-        # There is one peak inside, near that of the Beta, or there are peaks at the ends.
-        extra = np.maximum(self.a - 1, 0.0), np.maximum(self.b - 1, 1e-300)
-        inside = np.floor((self.trials + 1) * (extra[0] / sum(extra)))
-        near = [np.round(inside + step * np.maximum(self.sd(), 1)) for step in range(-3, 4)]
-        return np.clip([0 * inside, *near, self.trials], 0, self.trials)
 
     def _logpdf(self, x: FloatArray) -> FloatArray:
         logs = evidence.beta_binomial(self.a, self.b, x, self.trials)

@@ -33,7 +33,6 @@ from priorfit.conjugate.special import (
     cross,
     deviance,
     stirling_remainder,
-    sum_of_others,
 )
 
 
@@ -145,7 +144,11 @@ class Dirichlet(Family):
         return stats.dirichlet(self.alpha)
 
     def _marginals(self) -> Beta:
-        return Beta(self.alpha, sum_of_others(self.alpha, axis=-1))
+        # The rest are added up afresh: the total less a huge alpha would round them away.
+        rest = np.zeros(self.alpha.shape)
+        rest[..., 1:] = np.cumsum(self.alpha[..., :-1], axis=-1)
+        rest[..., -2::-1] += np.cumsum(self.alpha[..., :0:-1], axis=-1)
+        return Beta(self.alpha, rest)
 
     def _read(self, values: ArrayLike, name: str) -> FloatArray:
         vectors = as_vectors(values, name, self.alpha.shape[-1])

@@ -7,8 +7,9 @@ from priorfit._base.types import FloatArray
 from priorfit.conjugate.arrays import Ends, quiet, require_unique_mode
 from priorfit.conjugate.counts import Discrete
 from priorfit.conjugate.joint import Joint, call, require_possible
-from priorfit.conjugate.peaks import TIE, shortest_run
+from priorfit.conjugate.peaks import TIE
 from priorfit.conjugate.quadrature import DEPTH, Function
+from priorfit.conjugate.shortest import shortest_run
 from priorfit.conjugate.special import log_sum_exp
 
 MOST_VALUES = 2**23

@@ -202,7 +202,7 @@ class Distribution(ABC):
         return self.quantile(masses.reshape(-1, *[1] * len(self.batch_shape)))
 
     def _shortest(self, level: float) -> tuple[FloatArray, FloatArray]:
-        from priorfit.conjugate.peaks import shortest_interval
+        from priorfit.conjugate.shortest import shortest_interval
 
         return shortest_interval(self, level)
 

@@ -9,13 +9,13 @@ from scipy import special
 
 from priorfit._base.checks import as_nonnegative, as_positive, require
 from priorfit._base.errors import InputError
-from priorfit._base.types import BoolArray, FloatArray
+from priorfit._base.types import FloatArray
 from priorfit.conjugate import evidence
 from priorfit.conjugate.arrays import Shape, Values, as_counts, common_shape, plain, quiet
 from priorfit.conjugate.bells import LogBell
 from priorfit.conjugate.elicitation import gamma_through, two_quantiles
 from priorfit.conjugate.empirical import Tally, fit_gamma
-from priorfit.conjugate.rate_family import NARROW_FROM, RateFamily, log_density_at_end
+from priorfit.conjugate.rate_family import RateFamily, log_density_at_end
 from priorfit.conjugate.special import log_rising
 
 if TYPE_CHECKING:
@@ -148,8 +148,8 @@ class Gamma(RateFamily):
     def _bell(self) -> LogBell:
         return LogBell(self.shape, self.rate)
 
-    def _is_narrow(self) -> BoolArray:
-        return np.greater_equal(self.shape, NARROW_FROM)
+    def _least_shape(self) -> Values:
+        return self.shape
 
     def _logpdf(self, x: FloatArray) -> FloatArray:
         bell = self._bell()

@@ -24,7 +24,7 @@ from priorfit.conjugate.distribution import Distribution
 from priorfit.conjugate.family import Family
 from priorfit.conjugate.gamma import Gamma
 from priorfit.conjugate.matrices import centre_rows, pooled_mean
-from priorfit.conjugate.peaks import shortest_interval
+from priorfit.conjugate.shortest import shortest_interval
 from priorfit.conjugate.special import LOG_TWO_PI, log_rising
 from priorfit.conjugate.student import StudentT
 

@@ -86,7 +86,7 @@ class MultivariateStudentT(Family):
 
 
 class NormalInverseWishart(Family):
-    """The covariance is inverse Wishart(dof, scatter), the mean Normal(loc, covariance / count).
+    """The covariance is InverseWishart(dof, scatter), the mean Normal(loc, covariance / count).
 
     ``dof`` must exceed the dimensions less one. The data are ``values``, whose last two axes are
     rows by dimensions. ``mean()``, ``mode()``, ``sd()`` and ``sample()`` return pairs of a vector

@@ -44,7 +44,8 @@ def sample(log_function: Function, starts: Values, stops: Values) -> FloatArray:
     Joining the two as logarithms keeps the mass of a wide panel whose density would underflow.
     """
     log_halves = np.log(np.abs(stops - starts) / 2)[..., None]
-    return np.exp(log_function(nodes_between(starts, stops)) + log_halves)
+    logs = log_function(nodes_between(starts, stops)) + log_halves
+    return np.exp(logs, out=logs)
 
 
 def roughness(samples: FloatArray) -> FloatArray:

@@ -6,10 +6,9 @@ is subtracted, so tiny answers keep their digits. Only densities are evaluated: 
 functions are their running integrals.
 """
 
-from dataclasses import dataclass, field
-
 import numpy as np
 
+from priorfit._base.threads import blocks
 from priorfit._base.types import BoolArray, FloatArray
 from priorfit.conjugate.arrays import quiet
 from priorfit.conjugate.bells import Bell
@@ -23,7 +22,8 @@ from priorfit.conjugate.quadrature import (
     running_totals,
     sample,
 )
-from priorfit.conjugate.special import sum_of_others
+
+ARMS_PER_BLOCK = 16
 
 
 @quiet
@@ -56,43 +56,52 @@ def _shared_edges(marks: FloatArray) -> FloatArray:
     return np.unique(np.concatenate([[low, high], inner.clip(low, high)]))
 
 
-@dataclass
 class _Race:
     """The integrands for arms that all have a chance. ``judge`` leaves its estimates behind."""
 
-    arms: Bell
-    origin: Bell
-    sign: int
-    leader: int
-    chances: FloatArray = field(init=False)
-    loss: float = field(init=False)
+    chances: FloatArray
+    loss: float
 
-    def __post_init__(self) -> None:
-        self.offsets = self.arms.offset_from(self.origin)
-        self._columns = self.arms[:, None]
+    def __init__(self, arms: Bell, origin: Bell, sign: int, leader: int) -> None:
+        self.arms, self.origin, self.sign, self.leader = arms, origin, sign, leader
+        self.offsets = arms.offset_from(origin)
+        # Working on a block of arms at a time keeps the temporary arrays in the cache.
+        self.blocks = list(blocks(slice(0, self.offsets.size), ARMS_PER_BLOCK))
+        self.columns = [arms[block, None] for block in self.blocks]
 
     def log_densities(self, points: FloatArray) -> FloatArray:
-        positions = self.sign * points.ravel() - self.offsets[:, None]
-        return self._columns.logpdf(positions).reshape(-1, *points.shape)
+        logs = np.empty((self.offsets.size, points.size))
+        for block, arms in zip(self.blocks, self.columns, strict=True):
+            logs[block] = arms.logpdf(self.sign * points.ravel() - self.offsets[block, None])
+        return logs.reshape(-1, *points.shape)
 
     def judge(self, edges: FloatArray, densities: FloatArray) -> BoolArray:
         left, right = running_totals(densities)
-        log_below = log_cumulative(densities, left, right)
-        log_rivals_below = sum_of_others(log_below, axis=0)
-        winning = densities * np.exp(log_rivals_below)
+        log_below = np.empty(densities.shape)
+        for block in self.blocks:
+            log_below[block] = log_cumulative(densities[block], left[block], right[block])
+        log_leader = log_below[self.leader]
+        log_rest = log_below[: self.leader].sum(axis=0) + log_below[self.leader + 1 :].sum(axis=0)
+
         stretch = sample(lambda u: self.origin.log_stretch(self.sign * u), edges[:-1], edges[1:])
-        beaten = np.exp(log_below[self.leader]) * -np.expm1(log_rivals_below[self.leader])
-        losing = beaten * stretch
+        losing = np.exp(log_leader) * -np.expm1(log_rest) * stretch
+        winning = np.subtract(log_rest + log_leader, log_below, out=log_below)
+        np.exp(winning, out=winning)
+        winning *= densities
         self.chances, self.loss = (winning @ WEIGHTS).sum(axis=1), float((losing @ WEIGHTS).sum())
 
         chances = np.maximum(self.chances, NEGLIGIBLE)[:, None]
-        # Lower tails matter only from where the best arm might lie, upper ones to an arm's chance.
-        start = np.count_nonzero(np.log(left[:, 1:]).sum(axis=0) < np.log(chances.min()) - 30)
-        lower = np.maximum(left[:, :-1], np.maximum(left[:, start, None], chances.min()))
-        needed = np.minimum(lower, np.maximum(right[:, 1:], chances))
-        rough = (roughness(densities) > TOLERANCE * needed) | (
-            roughness(winning) > TOLERANCE * chances
-        )
-        return rough.any(axis=0) | (
-            roughness(losing) > TOLERANCE * max(self.loss, NEGLIGIBLE * stretch.max())
-        )
+        rough = roughness(densities) > TOLERANCE * _smallest_that_matters(left, right, chances)
+        rough |= roughness(winning) > TOLERANCE * chances
+        least_loss = max(self.loss, NEGLIGIBLE * stretch.max())
+        return rough.any(axis=0) | (roughness(losing) > TOLERANCE * least_loss)
+
+
+def _smallest_that_matters(left: FloatArray, right: FloatArray, chances: FloatArray) -> FloatArray:
+    """For each arm and panel, the probability against which an error in its mass is measured."""
+    # Before this panel the best arm cannot lie, so only each arm's total up to there matters.
+    start = np.count_nonzero(np.log(left[:, 1:]).sum(axis=0) < np.log(chances.min()) - 30)
+    smallest = np.maximum(left[:, :-1], np.maximum(left[:, start, None], chances.min()))
+    upper = np.maximum(right[:, start + 1 :], chances)
+    smallest[:, start:] = np.minimum(smallest[:, start:], upper)
+    return smallest

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import ndtri
 
 from priorfit._base.threads import blocks, parallel_map
 from priorfit._base.types import BoolArray, FloatArray
 from priorfit.conjugate.arrays import Ends, Values, quiet
+from priorfit.conjugate.bells import RateBell
 from priorfit.conjugate.distribution import Distribution
 from priorfit.conjugate.family import Family
-from priorfit.conjugate.peaks import shortest_interval
+from priorfit.conjugate.shortest import shortest_interval
 
 # With shapes past this, SciPy's incomplete beta and gamma functions slow down and lose digits,
 # while the density is so nearly Normal that one panel of quadrature gives a tail exactly.
@@ -24,16 +24,19 @@ class RateFamily(Family, Distribution):
     """A family of two parameters over positive numbers, with one peak on the scale of its bell."""
 
     @abstractmethod
-    def _bell(self) -> Any: ...
+    def _bell(self) -> RateBell: ...
 
     @abstractmethod
-    def _is_narrow(self) -> BoolArray: ...
+    def _least_shape(self) -> Values: ...
 
     @abstractmethod
     def _library_tail(self, x: FloatArray, upper: bool) -> FloatArray: ...
 
     @abstractmethod
     def _library_point(self, mass: FloatArray, upper: bool) -> FloatArray: ...
+
+    def _is_narrow(self) -> BoolArray:
+        return np.greater_equal(self._least_shape(), NARROW_FROM)
 
     def _by_case(
         self,
@@ -63,36 +66,25 @@ class RateFamily(Family, Distribution):
         )
 
     def _tail_point(self, mass: FloatArray, upper: bool) -> FloatArray:
-        # SciPy's inverses are quick but sometimes far out, so each answer is checked.
-        point = self._first_guess(mass, upper)
-        wrong = ~(np.abs(self._tail(point, upper) - mass) <= 1e-12 * mass)
-        if not wrong.any():
-            return point
-        found = self._by_case(
-            wrong,
-            mass,
-            lambda part, mass: Distribution._tail_point(part, mass, upper),
-            lambda *_: 0,
-        )
-        return np.where(wrong, found, point)
+        def by_quadrature(part: Self, mass: FloatArray) -> FloatArray:
+            return part._bell().narrow_point(mass, upper)
 
-    def _first_guess(self, mass: FloatArray, upper: bool) -> FloatArray:
-        def nearly_normal(part: Self, mass: FloatArray) -> FloatArray:
-            bell = part._bell()
-            return bell.value(bell.width() * ndtri(mass) * (-1 if upper else 1))
+        def checked(part: Self, mass: FloatArray) -> FloatArray:
+            # SciPy's inverses are quick, but sometimes far out.
+            point = part._library_point(mass, upper)
+            wrong = ~(np.abs(part._library_tail(point, upper) - mass) <= 1e-12 * mass)
+            if not wrong.any():
+                return point
+            return np.where(wrong, part._by_case(wrong, mass, by_search, lambda *_: 0), point)
 
-        return self._by_case(
-            self._is_narrow(),
-            mass,
-            nearly_normal,
-            lambda part, mass: part._library_point(mass, upper),
-        )
+        def by_search(part: Self, mass: FloatArray) -> FloatArray:
+            return Distribution._tail_point(part, mass, upper)
+
+        return self._by_case(self._is_narrow(), mass, by_quadrature, checked)
 
     def _guesses(self, mass: FloatArray, upper: bool) -> Iterable[Values]:
-        point = self._first_guess(mass, upper)
-        skew = self._bell().width() ** 2 * (1 + ndtri(mass) ** 2) / 2
-        margin = np.where(self._is_narrow(), skew, 1e-8) + 1e-14
-        return point * (1 - margin), point * (1 + margin)
+        point = self._library_point(mass, upper)
+        return np.where(point < 1e-300, 0.0, point), point * (1 - 1e-7), point * (1 + 1e-7)
 
     def _equal_tails(self, mass: FloatArray) -> Ends:
         return self._once_each(lambda part: Distribution._equal_tails(part, mass))

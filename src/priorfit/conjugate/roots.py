@@ -47,7 +47,7 @@ def solve(
         open_ = ~(below | above) & (inner[0] <= inner[1]) & (np.abs(at_new) > tolerance)
         if not open_.any():
             break
-        trial = next((one for one in pending if np.any((one > lower) & (one < upper))), None)
+        trial = next((one for one in pending if np.any((one >= lower) & (one <= upper))), None)
         if trial is None:
             trial = _interpolate(new, far, old, at_new, at_far, at_old)
         # Plain halving suits a root of the bracket's own size, so it goes first.

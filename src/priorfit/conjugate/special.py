@@ -93,12 +93,3 @@ def log_sum_exp(logs: FloatArray) -> FloatArray:
     top = logs.max(axis=-1)
     top = np.where(np.isfinite(top), top, 0.0)
     return top + np.log(np.exp(logs - top[..., None]).sum(axis=-1))
-
-
-def sum_of_others(values: FloatArray, axis: int) -> FloatArray:
-    """For each entry, the sum of the rest along ``axis``, which total - entry would round away."""
-    values = values.swapaxes(0, axis)
-    others = np.zeros(values.shape)
-    np.cumsum(values[:-1], axis=0, out=others[1:])
-    others[-2::-1] += np.cumsum(values[:0:-1], axis=0)
-    return others.swapaxes(0, axis)
