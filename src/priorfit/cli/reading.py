@@ -24,6 +24,12 @@ _FLAGS = {
     "header_row": Annotated[
         int | None, _flag("LINE", "The line that names the columns; 0 if none does.")
     ],
+    "footer_rows": Annotated[
+        int | None, _flag("N", "How many rows to skip at the end; 0 keeps a row of totals.")
+    ],
+    "ragged": Annotated[
+        bool | None, typer.Option("--ragged", help="Read what a short row lacks as missing.")
+    ],
     "na": Annotated[
         list[str] | None, _flag("VALUE", "A further mark of a missing value. Repeatable.")
     ],

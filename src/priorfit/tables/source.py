@@ -1,46 +1,92 @@
-"""One interface to a table, whether in memory or in files."""
+"""One interface to a table, whether it is in memory or in many files."""
 
-import glob
 import os
-import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
 
 from priorfit._base.checks import suggest
 from priorfit._base.errors import InputError
+from priorfit._base.progress import track
+from priorfit._base.text import list_names
+from priorfit.tables.files.columns import Columns, Reader
+from priorfit.tables.files.dates import DTYPES
+from priorfit.tables.files.frames import FramePart
+from priorfit.tables.files.numbers import NumberReader
+from priorfit.tables.files.opening import File, expand
 from priorfit.tables.files.options import ReadOptions
+from priorfit.tables.files.part import BadCell, Chunk, Kind, Part
 
 __all__ = ["Kind", "ReadOptions", "Table", "open_table"]
 
-Kind = Literal["number", "text", "boolean", "date", "datetime", "time"]
+MOST_THREADS = 4
+MOST_NOTES = 20
+_DTYPES = {"number": pl.Float64(), "text": pl.String(), "boolean": pl.Boolean(), **DTYPES}
+
+_Job = Callable[[], tuple[pl.DataFrame, float]]
+
+
+def open_table(data: Any, options: ReadOptions | None = None) -> "Table":
+    """A data frame, a dict of columns, or files: a path, a glob, ``"-"`` or a list of those."""
+    if isinstance(data, Table):
+        return data
+    if not isinstance(options, ReadOptions | None):
+        raise InputError(f"reading is {options!r}, but must be a ReadOptions.")
+    options = options or ReadOptions()
+    given = data if isinstance(data, list | tuple) else [data]
+    if not given:
+        raise InputError("The list of files is empty.")
+    if not all(isinstance(item, str | os.PathLike) for item in given):
+        return Table([partial(FramePart, data, options)], [])
+    paths = expand(given)
+    return Table([partial(File(path).open, options) for path in paths], paths)
 
 
 class Table:
-    def __init__(self, frame: pl.DataFrame, name: str, paths: list[Path]) -> None:
-        self._frame, self.name, self.paths = frame, name, paths
-        self.columns = frame.columns
-        self.notes: list[str] = []
+    """Rows that can be read many times, in batches, with one kind of value in each column.
 
-    def require(self, columns: Collection[str]) -> None:
-        for name in columns:
-            if name not in self.columns:
-                raise InputError(
-                    f"{self.name} has no column {name!r}.{suggest(name, self.columns)}"
-                )
+    Numbers are Float64 and text is String, or Enum for a categorical column in memory. A missing
+    value is null, never NaN. Only the columns asked for are read or can cause an error.
+    """
+
+    def __init__(self, openers: Sequence[Callable[[], Part]], paths: list[Path]) -> None:
+        self._openers, self.paths = openers, paths
+        self._first = Columns(openers[0]())
+        self._kinds: dict[str, Kind] = {}
+        self._notes = self._first.part.notes
+        first = self._first.part
+        self.columns = list(dict.fromkeys(first.columns))
+        self.name = first.name if len(openers) == 1 else f"{first.name} and the other files"
+        self.require(first.options.text)
+        self._kinds |= dict.fromkeys(first.options.text, "text")
+
+    @property
+    def notes(self) -> list[str]:
+        """What was decided about the files, as sentences. Complete once a pass has ended."""
+        notes = list(self._notes)
+        more = len(notes) - MOST_NOTES
+        return notes if more <= 1 else [*notes[:MOST_NOTES], f"And {more:,} more such notes."]
+
+    def require(self, names: Iterable[str]) -> None:
+        """Refuse a name that no column has, or that several have."""
+        _require(self._first.part, names)
 
     def kinds(self, columns: Sequence[str] | None = None) -> dict[str, Kind]:
-        named: dict[Any, Kind] = {
-            pl.Float64: "number",
-            pl.Boolean: "boolean",
-            pl.Date: "date",
-            pl.Datetime: "datetime",
-            pl.Time: "time",
-        }
-        schema = self.read(columns).schema
-        return {name: named.get(dtype.base_type(), "text") for name, dtype in schema.items()}
+        """Each column's kind, judged from its first values. One with none counts as text."""
+        names = self._names(columns)
+        pending = [name for name in names if name not in self._kinds]
+        for part in self._parts() if pending else ():
+            part.sample(pending)
+            self._kinds |= {name: kind for name in pending if (kind := part.kind(name))}
+            if not (pending := [name for name in pending if name not in self._kinds]):
+                break
+        return {name: self._kinds.setdefault(name, "text") for name in names}
 
     def batches(
         self,
@@ -49,7 +95,16 @@ class Table:
         text: Collection[str] = (),
         numbers: Collection[str] = (),
     ) -> Iterator[pl.DataFrame]:
-        yield from self.read(columns, text=text, numbers=numbers).iter_slices(65536)
+        """The rows in order, in frames that are never empty and are parsed ahead on threads.
+
+        The columns in ``text`` and ``numbers`` are read as such, whatever they look like.
+        """
+        jobs = self._jobs(self._kinds_wanted(columns, text, numbers))
+        with track(f"Reading {self.name}", len(self._openers)) as advance:
+            for frame, share in _run_ahead(jobs):
+                advance(share)
+                if frame.height:
+                    yield frame
 
     def read(
         self,
@@ -58,37 +113,112 @@ class Table:
         text: Collection[str] = (),
         numbers: Collection[str] = (),
     ) -> pl.DataFrame:
-        names = list(dict.fromkeys(self.columns if columns is None else columns))
-        self.require(names)
-        return self._frame.select(
-            self._frame[name].cast(pl.String)
-            if name in text
-            else self._frame[name].cast(pl.Float64).fill_nan(None)
-            if name in numbers or self._frame[name].dtype.is_numeric()
-            else self._frame[name]
-            for name in names
-        )
+        """All the batches as one frame."""
+        if frames := list(self.batches(columns, text=text, numbers=numbers)):
+            return pl.concat(frames)
+        kinds = self._kinds_wanted(columns, text, numbers)
+        return pl.DataFrame(schema={name: _DTYPES[kind] for name, kind in kinds.items()})
 
     def place(self, row: int) -> str:
-        return f"{self.name}, row {row + 1}"
+        """Where a row, counted from 0 over all batches, stands. It reads the files again."""
+        for columns in self._parts():
+            for chunk in columns.part.chunks(self.columns[:1], {}):
+                height = len(chunk.load()[0])
+                if row < height:
+                    return chunk.place(int(row))
+                row -= height
+        return self.name
+
+    def _names(self, columns: Sequence[str] | None) -> list[str]:
+        names = self.columns if columns is None else list(dict.fromkeys(columns))
+        self.require(names)
+        return names
+
+    def _kinds_wanted(
+        self, columns: Sequence[str] | None, text: Collection[str], numbers: Collection[str]
+    ) -> dict[str, Kind]:
+        names = self._names(columns)
+        if not names:  # the rows can still be counted
+            names = text = self.columns[:1]
+        demanded: dict[str, Kind] = dict.fromkeys(numbers, "number")
+        demanded |= dict.fromkeys(text, "text")
+        kinds = self.kinds([name for name in names if name not in demanded]) | demanded
+        return {name: kinds[name] for name in names}
+
+    def _parts(self) -> Iterator[Columns]:
+        """Later files are opened in turn and let go, so that memory does not grow with them."""
+        yield self._first
+        for open_part in self._openers[1:]:
+            part = open_part()
+            _require_same_columns(part, self._first.part)
+            self._notes |= part.notes
+            part.notes = self._notes
+            yield Columns(part)
+
+    def _jobs(self, kinds: Mapping[str, Kind]) -> Iterator[_Job]:
+        for columns in self._parts() if kinds else ():
+            _require(columns.part, kinds)
+            readers = columns.readers(kinds)
+            plain = {
+                name: reader.expected_decimal
+                for name, reader in readers.items()
+                if isinstance(reader, NumberReader) and reader.is_plain
+            }
+            for chunk in columns.part.chunks(list(kinds), plain):
+                yield partial(_read_chunk, chunk, readers)
 
 
-def open_table(data: Any, options: ReadOptions | None = None) -> Table:
-    if isinstance(data, Table):
-        return data
-    if isinstance(data, str | os.PathLike | list | tuple):
-        given = map(str, data if isinstance(data, list | tuple) else [data])
-        paths = [Path(path) for name in given for path in sorted(glob.glob(name)) or [name]]
-        frames = [
-            pl.read_parquet(path)
-            if path.suffix == ".parquet"
-            else pl.read_csv(
-                sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes(),
-                infer_schema_length=None,
-                null_values=["NA"],
-                try_parse_dates=True,
+def _require(part: Part, names: Iterable[str]) -> None:
+    counts = Counter(part.columns)
+    for name in names:
+        if counts[name] > 1:
+            raise InputError(
+                f"{counts[name]} columns of {part.name} are named {name!r}. Rename them."
             )
-            for path in paths
-        ]
-        return Table(pl.concat(frames, how="vertical_relaxed"), str(paths[0]), paths)
-    return Table(pl.DataFrame(data), "the table", [])
+        if not counts[name]:
+            listing = f" Its columns are {list_names(part.columns) or 'none'}.{part.header_hint}"
+            raise InputError(
+                f"There is no column {name!r} in {part.name}.{suggest(name, counts) or listing}"
+            )
+
+
+def _require_same_columns(part: Part, first: Part) -> None:
+    differences = [
+        f"{verb} {list_names(names)}"
+        for verb, these, those in (("lacks", first, part), ("adds", part, first))
+        if (names := sorted(set(these.columns) - set(those.columns)))
+    ]
+    if differences:
+        raise InputError(
+            f"The header of {part.name} differs from that of {first.name}: it "
+            f"{' and '.join(differences)}."
+        )
+
+
+def _read_chunk(chunk: Chunk, readers: Mapping[str, Reader]) -> tuple[pl.DataFrame, float]:
+    columns = {}
+    for (name, reader), cells in zip(readers.items(), chunk.load(), strict=True):
+        try:
+            columns[name] = reader(cells)
+        except BadCell as fault:
+            value = str(cells[fault.row]).strip()[:60]
+            raise InputError(
+                f"{chunk.place(fault.row)}: column {name!r} has {value!r}, {fault.problem}"
+            ) from None
+    return pl.DataFrame(columns), chunk.share
+
+
+def _run_ahead(jobs: Iterator[_Job]) -> Iterator[tuple[pl.DataFrame, float]]:
+    """The jobs' results in order, with a few always under way."""
+    first = list(islice(jobs, 2))
+    if len(first) < 2:
+        yield from (job() for job in first)
+        return
+    threads = min(MOST_THREADS, pl.thread_pool_size())
+    with ThreadPoolExecutor(threads, "priorfit-read") as pool:
+        running: deque[Future[tuple[pl.DataFrame, float]]] = deque()
+        for job in chain(first, jobs):
+            running.append(pool.submit(job))
+            if len(running) > threads:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)

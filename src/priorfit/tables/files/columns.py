@@ -1,0 +1,189 @@
+"""What kind of value each column of a part holds, and the function that reads it as that kind."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import NamedTuple, TypeAlias
+
+import polars as pl
+
+from priorfit._base.errors import InputError
+from priorfit._base.text import list_names
+from priorfit.tables.files import dates
+from priorfit.tables.files.numbers import MISSING, NumberReader, is_missing, shown_decimal, unit_of
+from priorfit.tables.files.options import setting
+from priorfit.tables.files.part import BadCell, Kind, Part
+from priorfit.tables.files.text import NEVER_LABELS, clean, read_labels
+
+Reader: TypeAlias = Callable[[pl.Series], pl.Series]
+
+SAMPLE_CELLS = 500
+TRUTHS = {"true": True, "false": False}
+STORED_KINDS: dict[object, Kind] = {
+    pl.Boolean: "boolean",
+    pl.Date: "date",
+    pl.Datetime: "datetime",
+    pl.Time: "time",
+}
+
+
+class Sample(NamedTuple):
+    dtype: pl.DataType
+    cells: list[str]  # spread over the first chunk in which the column has a value
+    marks: list[str]  # those that would be missing among numbers
+
+
+class Columns:
+    """The columns of one part. Each is sampled once, when it is first asked about."""
+
+    def __init__(self, part: Part) -> None:
+        self.part = part
+        self.missing = [str(mark) for mark in part.options.na]
+        self.samples: dict[str, Sample] = {}
+
+    def sample(self, names: Sequence[str]) -> None:
+        """Read on until each column has shown what it holds, as most do in the first chunk."""
+        pending = [name for name in names if name not in self.samples]
+        self.samples |= {name: Sample(pl.Null(), [], []) for name in pending}
+        asked = list(pending)
+        for chunk in self.part.chunks(asked, {}) if asked else ():
+            loaded = dict(zip(asked, chunk.load(), strict=True))
+            pending = [name for name in pending if not self._learn(name, loaded[name], len(asked))]
+            if not pending:
+                break
+
+    def _learn(self, name: str, cells: pl.Series, width: int) -> bool:
+        if cells.dtype != pl.String:
+            self.samples[name] = Sample(cells.dtype, [], [])
+            return cells.dtype != pl.Null
+        size = SAMPLE_CELLS if width < 200 else SAMPLE_CELLS // 10
+        sample = self._spread(cells, size)
+        if len(cells) > size and len(sample.cells) < size // 4:  # mostly gaps
+            sample = self._spread(
+                cells.filter(~cells.str.strip_chars().str.contains(MISSING)), size
+            )
+        digits = self.samples[name].cells or sample.cells
+        if self.part.typed and _are_digits(digits):
+            # Digits stored as text are labels, unless a stray cell is what made them text.
+            strays = self._spread(cells.filter(~cells.str.contains(r"^\s*[0-9]*\s*$")), 1)
+            self.samples[name] = Sample(cells.dtype, digits + strays.cells, strays.marks)
+            return bool(strays.cells or strays.marks)
+        self.samples[name] = sample
+        return bool(sample.cells)
+
+    def _spread(self, cells: pl.Series, size: int) -> Sample:
+        chosen = cells.drop_nulls().gather_every(cells.count() // size + 1).to_list()
+        absent = {*NEVER_LABELS, *self.missing}
+        values = [cell for cell in map(str.strip, chosen) if cell not in absent]
+        marks = {cell for cell in set(values) if is_missing(cell)}
+        return Sample(cells.dtype, [cell for cell in values if cell not in marks], sorted(marks))
+
+    def kind(self, name: str) -> Kind | None:
+        """None if the column has no value in this part."""
+        dtype, cells, marks = self.samples[name]
+        if dtype == pl.Null or (dtype == pl.String and not cells):
+            return None
+        if dtype != pl.String:
+            return "number" if dtype.is_numeric() else STORED_KINDS.get(dtype.base_type(), "text")
+        form = self.part.options.date_format
+        if form and 2 * dates.read_formatted(pl.Series(cells), form).count() >= len(cells):
+            return "datetime" if re.search("%[HITRs]", form) else "date"
+        if self.part.typed and not marks and _are_digits(cells):
+            return "text"
+        return _kind_of_text(cells)
+
+    def readers(self, kinds: Mapping[str, Kind]) -> dict[str, Reader]:
+        """For each column, the function that turns a chunk of its cells into that kind."""
+        self.sample([name for name, kind in kinds.items() if kind != "text" or self.part.typed])
+        return {name: self._reader(name, kind) for name, kind in kinds.items()}
+
+    def _reader(self, name: str, kind: Kind) -> Reader:
+        dtype, cells, marks = self.samples.get(name, Sample(pl.Null(), [], []))
+        if dtype.is_nested() or dtype in (pl.Binary, pl.Object, pl.Duration):
+            raise InputError(
+                f"Column {name!r} of {self.part.name} holds {dtype}, not numbers, text or dates."
+            )
+        if kind == "text":
+            self._note_doubtful_labels(name, cells, marks)
+            return partial(read_labels, missing=self.missing)
+        if kind == "boolean" or (kind == "number" and cells and _are_truths(cells)):
+            return partial(self._read_truths, name, pl.Boolean if kind == "boolean" else pl.Float64)
+        if kind != "number":
+            return dates.DateReader.learn(name, self.part, kind, cells)
+        return NumberReader.learn(name, self.part, cells, self._decimal if cells else None)
+
+    @cached_property
+    def _decimal(self) -> str | None:
+        """The decimal mark that the part shows as a whole, whichever columns are asked for."""
+        names = self.part.columns[:100]
+        for chunk in self.part.chunks(list(dict.fromkeys(names)), {}):
+            texts = [cells for cells in chunk.load() if cells.dtype == pl.String]
+            samples = [self._spread(cells, 50).cells for cells in texts]
+            return shown_decimal(cell for cells in samples if _are_numbers(cells) for cell in cells)
+        return None
+
+    def _read_truths(self, name: str, dtype: type[pl.DataType], cells: pl.Series) -> pl.Series:
+        if cells.dtype == pl.Boolean:
+            return cells
+        words = clean(cells.cast(pl.String), self.missing).str.to_lowercase()
+        truths = words.replace_strict(TRUTHS, default=None, return_dtype=pl.Boolean)
+        is_bad = truths.is_null() & ~words.str.contains(MISSING)
+        if is_bad.any():
+            problem = f"which is not true or false. Correct it, or give {setting('text', name)}."
+            raise BadCell(is_bad, problem)
+        return truths.cast(dtype)
+
+    def _note_doubtful_labels(self, name: str, cells: list[str], marks: list[str]) -> None:
+        """Say where labels were kept that the user may not have meant as such."""
+        note = self.part.note
+        if not self.part.typed and _are_codes(cells):
+            note(f"Read column {name!r} as text, since it has digits with leading zeros.")
+        for mark in marks:
+            if mark.upper() in ("NA", "N/A", "?"):
+                note(f"Kept {mark!r} as a label. If it means missing, give {setting('na', mark)}.")
+        spellings: dict[str, list[str]] = {}
+        for label in sorted(set(cells)):
+            spellings.setdefault(label.casefold().rstrip("."), []).append(label)
+        if alike := next((labels for labels in spellings.values() if len(labels) > 1), None):
+            note(f"Column {name!r} has {list_names(alike)}, which count as different labels.")
+
+
+def _kind_of_text(cells: Sequence[str]) -> Kind:
+    """The kind of at least half the cells, so that a few bad ones are refused by name."""
+    if _are_numbers(cells):
+        return "number"
+    if _are_truths(cells):
+        return "boolean"
+    kinds = Counter(dates.kind_of(cell) for cell in cells if any(map(str.isdigit, cell)))
+    if 2 * (kinds["date"] + kinds["datetime"]) >= len(cells):
+        return "datetime" if kinds["datetime"] else "date"
+    return "time" if 2 * kinds["time"] >= len(cells) else "text"
+
+
+def _are_numbers(cells: Sequence[str]) -> bool:
+    counts = Counter(cells)
+    if _are_codes(list(counts)):
+        return False
+    units: Counter[str | None] = Counter()
+    for cell, count in counts.items():
+        units[unit_of(cell)] += count
+    unit = max(filter(None, units), key=units.__getitem__, default="")
+    numbers = units[""] + (units[unit] if unit else 0)
+    if unit.isalpha() and numbers < len(cells) and 2 * len(counts) <= len(cells) >= 2 * units[""]:
+        return len(counts) > 20  # a few labels, such as "1 year", "2 years" and "10+ years"
+    return 2 * numbers >= len(cells)
+
+
+def _are_truths(cells: Sequence[str]) -> bool:
+    return all(cell.lower() in TRUTHS for cell in cells)
+
+
+def _are_digits(cells: Sequence[str]) -> bool:
+    return bool(cells) and all(map(str.isdigit, cells))
+
+
+def _are_codes(cells: Sequence[str]) -> bool:
+    """Postcodes and the like. Two digits, as in months and hours, are still a number."""
+    has_zeros = any(cell[0] == "0" and len(cell) > 2 and cell.isdigit() for cell in cells)
+    return has_zeros and not any("." in cell or "," in cell for cell in cells)

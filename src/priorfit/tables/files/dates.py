@@ -1,0 +1,144 @@
+"""Dates and times of day, in the usual spellings. The order of day and month is not guessed."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from priorfit._base.errors import InputError
+from priorfit.tables.files.numbers import MISSING
+from priorfit.tables.files.options import setting
+from priorfit.tables.files.part import BadCell, Kind, Part
+from priorfit.tables.files.text import clean
+
+DTYPES = {"date": pl.Date(), "datetime": pl.Datetime("us"), "time": pl.Time()}
+
+_DAY, _MONTH, _YEAR = "(?:0?[1-9]|[12][0-9]|3[01])", "(?:0?[1-9]|1[0-2])", "[12][0-9]{3}"
+_NAME, _GAP = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*", "[-/., ]+"
+# A month stands for its first day, which is written in front of it.
+MONTHS = {f"{_NAME}{_GAP}{_YEAR}": "%d %b %Y", f"{_YEAR}[-/](?:0[1-9]|1[0-2])": "%d %Y %m"}
+# Each shape of a day, with its format once the gaps are spaces. {} is day and month in some order.
+DAYS = {
+    f"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}": "%Y %m %d",
+    f"{_DAY}[-/.]{_DAY}[-/.]{_YEAR}": "{} %Y",
+    f"{_DAY}[-/.]{_DAY}[-/.][0-9]{{2}}": "{} %y",
+    f"{_DAY}{_GAP}{_NAME}{_GAP}{_YEAR}": "%d %b %Y",
+    f"{_DAY}{_GAP}{_NAME}{_GAP}[0-9]{{2}}": "%d %b %y",
+    f"{_NAME}{_GAP}{_DAY}{_GAP}{_YEAR}": "%b %d %Y",
+    f"{_YEAR}[01][0-9][0-3][0-9]t": "%Y%m%dt",
+    **MONTHS,
+}
+_CLOCK = (
+    r"(?P<hour>[0-2]?[0-9]):?(?P<minute>[0-5][0-9])(?::?(?P<second>[0-5][0-9](?:\.[0-9]+)?))?"
+    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt|(?P<zone_hour>[-+][0-9]{2}):?(?P<zone_minute>[0-9]{2})?)?"
+)
+_WEEKDAY = "(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+MOMENT = f"^{_WEEKDAY}(?P<day>{'|'.join(DAYS)})(?:(?:t|,? |\\B){_CLOCK})?$"
+TIME = f"^{_CLOCK}$"
+
+
+def kind_of(cell: str) -> Kind | None:
+    """Whether ``cell`` looks like a date, a date with a time, or a time.
+
+    >>> [kind_of(cell) for cell in ("31 Jan 2024", "2024-01-31T08:00Z", "8:00 PM", "1.2.3")]
+    ['date', 'datetime', 'time', None]
+    """
+    if moment := re.match(MOMENT, cell.lower()):
+        clock = "".join(moment[name] or "" for name in ("hour", "minute", "second", "half"))
+        return "datetime" if clock.strip("0.") else "date"
+    return "time" if ":" in cell[:3] and re.match(TIME, cell.lower()) else None
+
+
+def read_formatted(cells: pl.Series, date_format: str) -> pl.Series:
+    """Datetimes in the user's format, with null for the cells in another."""
+    try:
+        moments = cells.str.to_datetime(date_format, time_unit="us", strict=False)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"date_format is {date_format!r}, which is not usable: {error}") from None
+    return moments.dt.replace_time_zone(None)
+
+
+@dataclass(frozen=True)
+class DateReader:
+    """Reads one column of one part. Times with an offset are given in UTC."""
+
+    name: str
+    part: Part
+    kind: Kind
+    order: str | None = None  # of day and month, once a cell shows it
+
+    @classmethod
+    def learn(cls, name: str, part: Part, kind: Kind, sample: Sequence[str]) -> "DateReader":
+        return cls(name, part, kind, _shown_order(pl.Series(sample, dtype=pl.String)))
+
+    def __call__(self, cells: pl.Series) -> pl.Series:
+        if cells.dtype.base_type() == DTYPES[self.kind].base_type():
+            return cells
+        cells = clean(cells.cast(pl.String), list(map(str, self.part.options.na)))
+        cells = cells.scatter(cells.str.contains(MISSING).arg_true(), None)
+        date_format = self.part.options.date_format
+        moments = read_formatted(cells, date_format) if date_format else None
+        if moments is None or moments.null_count() == len(cells):
+            moments = self._parse(cells)
+        values = moments.cast(DTYPES[self.kind])
+        is_bad = moments.is_null() & cells.is_not_null()
+        if self.kind == "date":
+            is_bad |= (values.cast(moments.dtype) != moments).fill_null(False)
+        if is_bad.any():
+            raise BadCell(
+                is_bad,
+                f"which is not a {self.kind} like the others. Correct it, or give --date-format "
+                f"or {setting('text', self.name)}.",
+            )
+        return values
+
+    def _parse(self, cells: pl.Series) -> pl.Series:
+        pattern = TIME if self.kind == "time" else MOMENT
+        parts = cells.str.to_lowercase().str.extract_groups(pattern).struct.unnest()
+        if self.kind == "time":
+            start = pl.when(pl.col("hour").is_not_null()).then(pl.datetime(2000, 1, 1))
+        else:
+            start = pl.lit(self._days(parts["day"]))
+        return parts.select(start + _since_midnight()).to_series()
+
+    def _days(self, days: pl.Series) -> pl.Series:
+        order = self.order or _shown_order(days)
+        doubtful = days.str.contains(f"^{_MONTH}[-/.]{_MONTH}[-/.]")
+        if order is None and doubtful.any():
+            raise BadCell(
+                doubtful,
+                "in which the day or the month may come first. Say which, as in "
+                f"{setting('date_format', '%d/%m/%Y')}.",
+            )
+        spaced = days.str.replace_all(_GAP, " ").str.replace("([a-z]{3})[a-z]+", "${1}")
+        found = pl.Series([None], dtype=pl.Date).extend_constant(None, len(days) - 1)
+        for shape, layout in DAYS.items():
+            if (has_shape := days.str.contains(f"^{shape}$")).any():
+                whole = spaced if shape not in MONTHS else "1 " + spaced
+                dates = whole.str.to_date(layout.format(order or "%d %m"), strict=False)
+                found = dates.zip_with(has_shape, found)
+        return found.cast(DTYPES["datetime"])
+
+
+def _shown_order(cells: pl.Series) -> str | None:
+    above_twelve = "(?:1[3-9]|[23][0-9])"
+    # Nobody puts the month first between points.
+    day_first = cells.str.contains(rf"^(?:{above_twelve}[-/.]|{_DAY}\.){_MONTH}[-/.]").sum()
+    month_first = cells.str.contains(f"^{_MONTH}[-/.]{above_twelve}[-/.]").sum()
+    if not (day_first or month_first):
+        return None
+    return "%d %m" if day_first >= month_first else "%m %d"
+
+
+def _since_midnight() -> pl.Expr:
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Float64).fill_null(0)
+
+    half, hour = pl.col("half"), number("hour")
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
+    zone_sign = 1 - 2 * pl.col("zone_hour").str.starts_with("-").fill_null(False).cast(pl.Int8)
+    zone = 60 * number("zone_hour") + zone_sign * number("zone_minute")
+    seconds = 60 * (60 * hour + number("minute") - zone) + number("second")
+    microseconds = pl.when(hour <= 24).then(seconds * 1e6).round().cast(pl.Int64)
+    return microseconds.cast(pl.Duration("us"))

@@ -1,0 +1,42 @@
+"""Parquet, a slice at a time: polars' own batches read ahead by hundreds of megabytes."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from priorfit._base.errors import InputError
+from priorfit.tables.files.layout import tidy
+from priorfit.tables.files.options import ReadOptions
+from priorfit.tables.files.part import SlicedPart
+
+
+class ParquetPart(SlicedPart):
+    def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
+        super().__init__(name, options)
+        self.rows = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+        with _reporting_damage(name):
+            stored = self.rows.collect_schema().names()
+            self.height = self.rows.select(pl.len()).collect().item()
+        # pandas stores an index that has no name as a column.
+        kept = [(tidy(name), n) for n, name in enumerate(stored) if not name.startswith("__index_")]
+        self.columns, self.positions = [name for name, _ in kept], dict(kept)
+
+    def load(self, names: Sequence[str], start: int, length: int) -> list[pl.Series]:
+        wanted = pl.nth([self.positions[name] for name in names])
+        with _reporting_damage(f"{self.name}, rows {start + 1} to {start + length},"):
+            columns = self.rows.select(wanted).slice(start, length).collect().get_columns()
+        # Each file has its own list of categories, and they could not be joined.
+        return [
+            cells.cast(pl.Categorical) if cells.dtype == pl.Enum else cells for cells in columns
+        ]
+
+
+@contextmanager
+def _reporting_damage(place: str) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"{place} is damaged, or is not Parquet: {reason}") from None

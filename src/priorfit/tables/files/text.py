@@ -1,0 +1,46 @@
+"""Cells as text: the same label always reads the same."""
+
+from collections.abc import Collection, Sequence
+
+import polars as pl
+
+# What programs write for a missing value, and nobody uses as a label. "NA" and "None" are labels.
+NEVER_LABELS = ["", "#N/A", "NaN", "nan", "<NA>", "NaT", "NULL", r"\N"]
+
+
+def clean(cells: pl.Series, missing: Collection[str] = ()) -> pl.Series:
+    """Strings without outer spaces, with one spelling of accents and spaces; null if missing."""
+    cell = pl.first().str.strip_chars()
+    if cells.str.contains("[^ -~]").any():
+        cell = pl.first().str.normalize("NFC").str.replace_all("[\xa0\u2009\u202f]", " ")
+        cell = cell.str.replace_all("[\0\u200b\ufeff]", "").str.strip_chars()
+    stripped = cells.to_frame().select(cell).to_series()
+    is_missing = stripped.is_in([*NEVER_LABELS, *missing])
+    return stripped.scatter(is_missing.arg_true(), None) if is_missing.any() else stripped
+
+
+def read_labels(cells: pl.Series, missing: Collection[str]) -> pl.Series:
+    """Any column as clean text. An Enum that is already clean keeps its codes."""
+    if not isinstance(cells.dtype, pl.Enum):
+        cells = as_strings(cells)
+    labels = cells.dtype.categories if isinstance(cells.dtype, pl.Enum) else cells.unique()
+    return cells if clean(labels, missing).equals(labels) else clean(as_strings(cells), missing)
+
+
+def as_strings(cells: pl.Series) -> pl.Series:
+    """A float that is whole loses its ".0": pandas makes floats of integers beside a gap."""
+    strings = cells.cast(pl.String)
+    return strings.str.strip_suffix(".0") if cells.dtype.is_float() else strings
+
+
+def blank_rows(columns: Sequence[pl.Series]) -> pl.Series:
+    """Which rows have nothing in any of ``columns``."""
+    blank = pl.Series([True])
+    for cells in sorted(columns, key=lambda cells: cells.dtype == pl.String):
+        is_text = cells.dtype == pl.String
+        blank = (
+            cells.str.strip_chars().fill_null("") == "" if is_text else cells.is_null()
+        ) & blank
+        if not blank.any():
+            break
+    return blank
