@@ -22,6 +22,8 @@ WEAK_PIVOT = 1e-9
 # The first rounds at an alpha drop every wrong sign at once: quick, but not sure to descend.
 BOLD_ROUNDS = 3
 
+_NO_COLUMNS = np.empty((0, 0))
+
 
 class _Problem(NamedTuple):
     gram: FloatArray  # may be larger than the problem, which is its top left corner
@@ -29,6 +31,7 @@ class _Problem(NamedTuple):
     l1: FloatArray
     l2: FloatArray
     positive: bool
+    columns: FloatArray  # empty, or the source of the Gram matrix's rows, made as they are needed
 
 
 class _State(NamedTuple):
@@ -51,8 +54,13 @@ def solve_on_gram(
     alphas: FloatArray,
     start: FloatArray,
     rank: int,
+    columns: FloatArray = _NO_COLUMNS,
 ) -> FloatArray:
-    """The solution at each of the falling ``alphas``, one to a row. ``rank`` bounds the Gram's."""
+    """The solution at each of the falling ``alphas``, one to a row. ``rank`` bounds the Gram's.
+
+    Given ``columns``, one to a row, it fills in those rows of ``gram`` that it needs. The others
+    keep the NaN that they must have on the diagonal.
+    """
     size = correlations.size
     room = size if penalty.l2.any() else min(size, rank + 1)
     stride = room + 7 & ~7 | 8  # an odd number of cache lines, so that rows do not collide
@@ -66,7 +74,7 @@ def solve_on_gram(
         *vectors,
     )
     path = np.empty((alphas.size, size))
-    _follow_path(_Problem(gram, correlations, *penalty), state, alphas, path)
+    _follow_path(_Problem(gram, correlations, *penalty, columns), state, alphas, path)
     return path
 
 
@@ -127,7 +135,7 @@ def _solve(problem: _Problem, state: _State, count: int, alpha: float) -> int:
 
 @inner
 def _factor_afresh(problem: _Problem, state: _State, alpha: float) -> int:
-    """Factor the non-zero columns. The smallest, likeliest to leave, go last, where that is cheap."""
+    """Factor the non-zero columns. The smallest go last, from where it is cheap to leave."""
     waiting = np.intp(0)
     for j in range(state.coef.size):
         state.signs[j] = 0.0
@@ -182,6 +190,8 @@ def _append(
         old, width = count, waiting - first if waiting - first < BLOCK else BLOCK
         for slot in range(width):
             j = state.waiting[first + slot]
+            if np.isnan(problem.gram[j, j]):
+                _fill_gram_row(problem, j)
             for i in range(old):
                 new[slot, i] = problem.gram[j, uintp(state.active[i])]
         _solve_forward(upper, old, new, width)
@@ -217,6 +227,16 @@ def _append(
             if weak:
                 return count, True
     return count, False
+
+
+@inner
+def _fill_gram_row(problem: _Problem, j: int) -> None:
+    columns = problem.columns
+    for other in range(len(columns)):
+        total = 0.0
+        for c in range(columns.shape[1]):
+            total += columns[j, c] * columns[other, c]
+        problem.gram[j, other] = total
 
 
 @inner
@@ -274,7 +294,7 @@ def _update_gradient(problem: _Problem, state: _State, count: int, alpha: float)
     gram, coef, gradient, size = problem.gram, state.coef, state.gradient, state.coef.size
     for j in range(size):
         gradient[j] = problem.correlations[j]
-    if 2 * count < size:
+    if 2 * count < size or problem.columns.size:
         for i in range(0, count - 3, 4):
             p, q, r, s = (
                 state.active[i],

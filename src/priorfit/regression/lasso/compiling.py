@@ -12,6 +12,7 @@ from priorfit._base.kernels import kernel
 _bare = partial(kernel, fastmath={"contract", "reassoc", "nsz"}, _nrt=False, no_cfunc_wrapper=True)
 
 entry = _bare()
+in_order = _bare(fastmath=False)
 # Leaving out the wrappers that Python would call halves the time to compile.
 inner = _bare(no_cpython_wrapper=True)
 inlined = _bare(no_cpython_wrapper=True, forceinline=True)

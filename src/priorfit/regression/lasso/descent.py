@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import uintp
-from scipy import sparse
 
-from priorfit._base.types import FloatArray, IntArray, Matrix
+from priorfit._base.types import FloatArray, IntArray
 from priorfit.regression.lasso.compiling import entry, inlined, inner
-from priorfit.regression.lasso.optimality import ROUNDING, Penalty
+from priorfit.regression.lasso.design import Design
+from priorfit.regression.lasso.optimality import ROUNDING, Penalty, duality_gaps
+from priorfit.regression.lasso.sparse_design import stored_arrays
 
 # Sweeps between extrapolations.
 MEMORY = 6
@@ -39,36 +40,46 @@ class _Work(NamedTuple):
 
 
 class Descent:
-    """Sweeps over ``block`` and ``lean``, as ``Design.columns`` gives them."""
+    """The problem on some of a design's columns, which are swept in the order given."""
 
-    def __init__(self, block: Matrix, lean: FloatArray | None, target: FloatArray) -> None:
-        size, n_rows = block.shape
-        if sparse.issparse(block):
-            stored = block.indptr.astype(np.intp), block.indices.astype(np.uint32), block.data
+    def __init__(self, design: Design, members: IntArray, penalty: Penalty) -> None:
+        self.design, self.penalty = design, penalty.take(members)
+        self.correlations = design.correlations[members]
+        self.block, lean = design.columns(members)
+        self.transposed = self.block.T
+        if lean is None:
+            starts = np.arange(members.size + 1) * design.roots.size
+            no_rows = np.empty(0, np.uint32)
+            self.columns = _Columns(starts, no_rows, self.block.ravel(), np.zeros(members.size))
         else:
-            stored = np.arange(size + 1) * n_rows, np.empty(0, np.uint32), block.ravel()
-        self.columns = _Columns(*stored, np.zeros(size) if lean is None else lean)
-        self.target = target
+            self.columns = _Columns(*stored_arrays(self.block), lean)
 
-    def improve(
-        self, coef: FloatArray, penalty: Penalty, alpha: float, strictness: float, budget: float
-    ) -> tuple[int, bool]:
-        """Sweep until the gap looks to be below ``strictness``, or ``budget`` sweeps are spent.
+    def settle(
+        self, coef: FloatArray, alpha: float, goal: float, budget: float
+    ) -> tuple[FloatArray, float]:
+        """Improve ``coef`` in place until its gap meets the goal, or ``budget`` sweeps are spent.
 
-        Changes ``coef`` in place. Returns the number of sweeps, and whether it came to rest.
+        Returns the residual and the gap.
         """
-        work = _Work(
-            self.target.copy(),
-            np.empty_like(self.target),
-            np.arange(coef.size),
-            np.empty(coef.size, np.intp),
-            np.empty((MEMORY + 1, coef.size)),
-            np.empty((MEMORY, MEMORY + 1)),
-        )
-        scaled = Penalty(alpha * penalty.l1, alpha * penalty.l2, penalty.positive)
-        most = int(min(budget, CALL_WORK / (self.columns.values.size + 1))) + 1
-        sweeps = _converge(self.columns, scaled, coef, work, strictness, most)
-        return sweeps, sweeps < most
+        design, (l1, l2, positive), strictness = self.design, self.penalty, goal / 2
+        scaled, given = Penalty(alpha * l1, alpha * l2, positive), (self.correlations, self.penalty)
+        while True:
+            most = 1 + int(min(budget, CALL_WORK / (self.columns.values.size + 1)))
+            sweeps = _converge(self.columns, scaled, coef, self._work(), strictness, most)
+            residual = design.target - self.transposed @ coef
+            residual += coef @ self.columns.lean * design.roots
+            gradient = self.block @ residual
+            gap = duality_gaps(coef[None], gradient[None], *given, np.array([alpha]))[0]
+            budget -= sweeps + 20  # the check has its cost too
+            if gap <= goal or budget <= 0:
+                return residual, gap
+            strictness /= 4 if sweeps < most else 1
+
+    def _work(self) -> _Work:
+        size, target = self.correlations.size, self.design.target
+        lists = np.arange(size), np.empty(size, np.intp)
+        tables = np.empty((MEMORY + 1, size)), np.empty((MEMORY, MEMORY + 1))
+        return _Work(target.copy(), np.empty_like(target), *lists, *tables)
 
 
 @entry
@@ -170,11 +181,12 @@ def _try_leap(
     work: _Work,
     level: float,
 ) -> float:
-    """Move ``coef`` to ``history[0]`` if that lowers the objective, and return the residual's level.
+    """Move ``coef`` to ``history[0]`` if that lowers the objective, and return the new level.
 
     The change is summed directly, as near the optimum it is far below the objective's rounding.
     """
-    residual, change, goal, lift, loss = work.residual, work.change, work.history[0], 0.0, 0.0
+    residual, change, goal = work.residual, work.change, work.history[0]
+    lift = loss = distance = 0.0
     for i in range(change.size):
         change[i] = 0.0
     for place in range(members.size):
@@ -182,11 +194,11 @@ def _try_leap(
         goal[place] = new = goal[place] if goal[place] * coef[j] > 0 else 0.0
         step = new - coef[j]
         _subtract(columns, j, step, change)
-        lift -= step * columns.lean[j]
+        lift, distance = lift - step * columns.lean[j], distance + abs(step)
         loss += step * (np.copysign(penalty.l1[j], coef[j]) + penalty.l2[j] * (coef[j] + step / 2))
     for i in range(change.size):
         loss += change[i] * (residual[i] + change[i] / 2)
-    if not loss - lift * (level + lift / 2) < 0:
+    if not loss - lift * (level + lift / 2) < -ROUNDING * distance:
         return level
     for i in range(change.size):
         residual[i] += change[i]

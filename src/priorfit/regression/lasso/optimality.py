@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorfit._base.kernels import kernel
 from priorfit._base.types import EPSILON, FloatArray
+from priorfit.regression.lasso.compiling import entry
 
 # A gradient is known to about this much times (1 + |w|₁). A smaller excess is no violation.
 ROUNDING = 16 * EPSILON
+# Computing it a second way, as the checks do, can disagree by a multiple of that.
+FORGIVEN = 16 * ROUNDING
 
 
 class Penalty(NamedTuple):
@@ -42,7 +44,7 @@ def duality_gaps(
     return gaps
 
 
-@kernel(fastmath={"contract", "reassoc"}, no_cfunc_wrapper=True)
+@entry
 def _fill_gaps(
     coef: FloatArray,
     gradient: FloatArray,
@@ -63,10 +65,15 @@ def _fill_gaps(
             squares -= w * (correlations[j] + pull)
             paid += abs(w) * l1[j]
             earned += w * pull
-        shrink = 1.0
+        shrink, worst, rounding = 1.0, 0.0, FORGIVEN * length
         for j in range(l1.size):
             pull = gradient[row, j] - coef[row, j] * l2[j] * alpha
-            pull = (pull if positive else abs(pull)) - ROUNDING * length
-            if pull * shrink > alpha * l1[j]:
-                shrink = alpha * l1[j] / pull
-        gaps[row] = (1 - shrink) ** 2 * abs(squares) + 2 * abs(alpha * paid - shrink * earned)
+            pull, limit = pull if positive else abs(pull), alpha * l1[j]
+            if pull > limit:
+                worst = pull - limit if pull - limit > worst else worst
+                if (pull - rounding) * shrink > limit:
+                    shrink = limit / (pull - rounding)
+        # An excess of rounding size is charged at first order, or a free column could never pass.
+        charge = (length - 1) * (worst if worst < rounding else rounding)
+        gap = abs(alpha * paid - shrink * earned) + charge
+        gaps[row] = (1 - shrink) ** 2 * abs(squares) + 2 * gap

@@ -1,23 +1,18 @@
-"""From solvers to fits: the grid of alphas, cross-validation along it, and the choice."""
+"""From solvers to fits: the grid of alphas, the warning of a miss, and the user's units."""
 
 import warnings
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from priorfit._base.errors import ConvergenceWarning
 from priorfit._base.progress import track
-from priorfit._base.threads import parallel_map
 from priorfit._base.types import FloatArray
+from priorfit.regression.lasso.cross_validation import cross_validate
 from priorfit.regression.lasso.fit import CrossValidation, LassoFit, LassoPath
-from priorfit.regression.lasso.problem import Advance, Data, Problem, Solutions, Stops, join
+from priorfit.regression.lasso.problem import Data, Problem, Solutions
 
 N_ALPHAS = 100
-# The path stops growing where the heaviest penalty is this small on the standard scale.
-NEGLIGIBLE_PENALTY = 1e-6
-# With fewer columns than this, threads cost more than they save.
-THREADED_COLUMNS = 48
 
 
 def default_alphas(problem: Problem, n_rows: int) -> FloatArray:
@@ -31,9 +26,12 @@ def solve_path(data: Data, alphas: FloatArray | None) -> LassoPath:
     problem = data.problem(0)
     if alphas is None:
         alphas = default_alphas(problem, data.n_rows)
-    falling, place = np.unique(-alphas, return_inverse=True)
-    with track("Lasso path", falling.size) as advance:
-        found = problem.solve(-falling, advance).take(place)
+    with track("Lasso path", alphas.size) as advance:
+        if (alphas[1:] < alphas[:-1]).all():
+            found = problem.solve(alphas, advance)
+        else:
+            falling, place = np.unique(-alphas, return_inverse=True)
+            found = problem.solve(-falling, advance).take(place)
     _warn_of_gaps(found.gap, alphas, problem.settings.tol)
     return _as_path(problem, alphas, found)
 
@@ -48,86 +46,11 @@ def fit_given_alpha(data: Data, target: int, alpha: float) -> LassoFit:
 
 def fit_by_cross_validation(data: Data, target: int, rule: str) -> LassoFit:
     problem = data.problem(target)
-    alphas = more = default_alphas(problem, data.n_rows)
-    stretches: list[_Stretch] = []
-    while more.size:
-        stretches.append(
-            _validate(data, target, problem, more, stretches[-1] if stretches else None)
-        )
-        errors = np.hstack([stretch.errors for stretch in stretches])
-        mse = errors.mean(axis=0)
-        best = int(mse.argmin())
-        if best < alphas.size - 1 or not stretches[-1].gap.max() <= problem.settings.tol:
-            break
-        more = _further_alphas(problem, alphas)
-        alphas = np.append(alphas, more)
-    _warn_of_gaps(np.hstack([stretch.gap for stretch in stretches]), alphas, problem.settings.tol)
-    se = _standard_error(errors, mse)
-    simplest = int(np.argmax(mse <= mse[best] + se[best]))
-    chosen = best if rule == "cv" else simplest
-    ends = float(alphas[best]), float(alphas[simplest])
-    cv = CrossValidation(
-        rule, data.n_splits, mse, se, *ends, _frequency(stretches, chosen, problem)
-    )
-    found = join([stretch.whole for stretch in stretches])
-    return _as_fit(data, problem, alphas, found, chosen, cv)
-
-
-class _Stretch(NamedTuple):
-    """The results on one stretch of the path."""
-
-    whole: Solutions  # on all the rows
-    errors: FloatArray  # splits x alphas
-    gap: FloatArray  # the worst at each alpha
-    used: list[tuple[np.ndarray, np.ndarray]]  # each split's columns, and where they are non-zero
-    ends: list[FloatArray]  # the last solution of each split, then that on all the rows
-
-
-def _validate(
-    data: Data, target: int, whole: Problem, alphas: FloatArray, before: _Stretch | None
-) -> _Stretch:
-    errors, gaps = (
-        np.empty((data.n_splits, alphas.size)),
-        np.empty((data.n_splits + 1, alphas.size)),
-    )
-    ends = before.ends if before else [np.zeros(whole.size)] * (data.n_splits + 1)
-
-    def solve(split: int, advance: Advance) -> Solutions:
-        problem = data.problem(target, split) if split < data.n_splits else whole
-        found = problem.follow(Stops.at(alphas), ends[split], advance)
-        gaps[split], ends[split] = found.gap, found.row(-1, whole.size)
-        if problem is whole:
-            return found
-        errors[split] = data.test_error(target, split, problem, found)
-        return Solutions(found.columns, found.coef.astype(bool), found.gap)
-
-    with track("Cross-validating the lasso", gaps.size) as advance:
-        each = parallel_map if whole.size >= THREADED_COLUMNS else map
-        *folds, found = each(lambda split: solve(split, advance), range(len(gaps)))
-    return _Stretch(found, errors, gaps.max(axis=0), [fold[:2] for fold in folds], ends)
-
-
-def _further_alphas(problem: Problem, alphas: FloatArray) -> FloatArray:
-    """The next decade of the grid, as far as the penalty still matters."""
-    ratio = alphas[1] / alphas[0]
-    more = alphas[-1] * ratio ** np.arange(1, round(-1 / np.log10(ratio)) + 1)
-    heaviest = (problem.penalty.l1 + problem.penalty.l2)[problem.spread > 0].max(initial=0.0)
-    return more[more * heaviest > NEGLIGIBLE_PENALTY]
-
-
-def _standard_error(errors: FloatArray, mse: FloatArray) -> FloatArray:
-    count = len(errors)
-    deviations = (errors - mse) / (mse[0] or 1.0)  # relative, so that their squares stay in range
-    return mse[0] * np.sqrt((deviations**2).sum(axis=0) / (count * max(count - 1, 1)))
-
-
-def _frequency(stretches: list[_Stretch], index: int, problem: Problem) -> FloatArray:
-    for stretch in stretches:
-        if index < stretch.gap.size:
-            break
-        index -= stretch.gap.size
-    selected = np.concatenate([columns[nonzero[index]] for columns, nonzero in stretch.used])
-    return np.bincount(selected, minlength=problem.size) / len(stretch.used)
+    grid = default_alphas(problem, data.n_rows)
+    alphas, found, worst_gap, cv = cross_validate(data, target, problem, grid, rule)
+    _warn_of_gaps(worst_gap, alphas, problem.settings.tol)
+    chosen = cv.best_alpha if rule == "cv" else cv.one_se_alpha
+    return _as_fit(data, problem, alphas, found, int((alphas == chosen).argmax()), cv)
 
 
 def _warn_of_gaps(gap: FloatArray, alphas: FloatArray, tol: float) -> None:
@@ -144,11 +67,11 @@ def _warn_of_gaps(gap: FloatArray, alphas: FloatArray, tol: float) -> None:
 
 def _as_path(problem: Problem, alphas: FloatArray, found: Solutions) -> LassoPath:
     coef, intercept = problem.in_user_units(found)
-    nonzero = coef != 0
-    starts = np.zeros(alphas.size + 1, np.intp)
-    nonzero.sum(axis=1).cumsum(out=starts[1:])
-    columns = np.broadcast_to(found.columns, coef.shape)[nonzero]
-    stored = sparse.csr_array((coef[nonzero], columns, starts), (alphas.size, problem.size))
+    rows, places = coef.nonzero()
+    starts = rows.searchsorted(np.arange(alphas.size + 1))
+    stored = sparse.csr_array(
+        (coef[rows, places], found.columns[places], starts), (alphas.size, problem.size)
+    )
     return LassoPath(alphas, stored, intercept, found.gap)
 
 

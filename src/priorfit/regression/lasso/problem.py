@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorfit._base.types import BoolArray, FloatArray, IntArray
+from priorfit._base.types import EPSILON, BoolArray, FloatArray, IntArray
 from priorfit.regression.lasso.optimality import Penalty
 from priorfit.regression.model import Columns
 
@@ -22,6 +22,8 @@ Advance = Callable[[float], None]
 STRIDE = 0.4
 # Below this share of the largest alpha no more stops are needed.
 DEEPEST_STOP = 1e-9
+# A variance below this share of the mean square that it came from is rounding.
+LOST_VARIANCE = 256 * EPSILON
 
 
 class Settings(NamedTuple):
@@ -62,7 +64,7 @@ class Solutions(NamedTuple):
         coef[self.columns] = self.coef[index]
         return coef
 
-    def take(self, rows: IntArray | BoolArray) -> "Solutions":
+    def take(self, rows: IntArray | BoolArray | slice) -> "Solutions":
         return Solutions(self.columns, self.coef[rows], self.gap[rows])
 
 

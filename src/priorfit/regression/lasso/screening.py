@@ -11,13 +11,13 @@ from numpy import uintp
 
 from priorfit._base.types import BoolArray, FloatArray, IntArray
 from priorfit.regression.lasso.compiling import entry
-from priorfit.regression.lasso.designs import Design
-from priorfit.regression.lasso.optimality import ROUNDING, Penalty
+from priorfit.regression.lasso.design import Design
+from priorfit.regression.lasso.optimality import FORGIVEN, Penalty
 from priorfit.regression.lasso.problem import Stops
 
 # The set takes this many columns for each that is expected to enter, and some more.
-SURPLUS = 2.0
-SPARE = 40
+SURPLUS = 1.2
+SPARE = 50
 # A gradient's trend is taken over this many of the last alphas.
 TREND = 4
 # Columns are ranked by counting them into this many grades, as a sort would cost more.
@@ -46,18 +46,12 @@ class Screen:
                 numbers[0] = design.screen(design.residual(start))[0] * design.scale
 
     def choose(
-        self, alpha: float, members: IntArray, kept: IntArray, growth: int
+        self, alpha: float, members: IntArray, kept: IntArray, most: int
     ) -> tuple[IntArray, IntArray]:
-        """The columns to bring in for a batch that ends at ``alpha``, and the slots for them.
-
-        They outnumber the ``kept`` members by at most about the factor ``growth``.
-        """
-        counts = np.zeros(2 * GRADES + 2, np.intp)
-        slots = np.empty(growth * (kept.size + SPARE), np.intp)
+        """At most ``most`` new columns for a batch that ends at ``alpha``, and slots for them."""
+        counts, slots = np.zeros(2 * GRADES + 2, np.intp), np.empty(most, np.intp)
         step = alpha - self.alpha
-        count = _choose(
-            self.watch, self.penalty, alpha, step, members, kept, counts, slots, SURPLUS, SPARE
-        )
+        count = _choose(self.watch, self.penalty, alpha, step, members, kept, counts, slots)
         return self.watch.listed[:count], slots[:count]
 
     def check(
@@ -67,9 +61,9 @@ class Screen:
         path: FloatArray,
         residuals: FloatArray,
     ) -> int:
-        """How many of the batch's solutions come before the first wanted one that lacks a column."""
+        """How many of the batch's solutions come before the first that lacks a column."""
         design, penalty, watch, batch = self.design, self.penalty, self.watch, stops.alphas
-        allowed = 4 * ROUNDING * (1 + np.abs(path).sum(axis=1))
+        allowed = FORGIVEN * (1 + np.abs(path).sum(axis=1))
         rough, errors = design.screen(residuals)
         bounds = np.sqrt(np.vecdot(residuals, residuals)), errors, allowed
         good, count = _scan(
@@ -99,8 +93,6 @@ def _choose(
     kept: IntArray,
     counts: IntArray,
     slots: IntArray,
-    SURPLUS,
-    SPARE,
 ) -> int:
     """List the new columns in ``watch.listed`` and their ``slots``, and return their number.
 

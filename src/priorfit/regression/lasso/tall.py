@@ -15,6 +15,7 @@ from priorfit._base.types import EPSILON, FloatArray, IntArray
 from priorfit.regression.lasso.active_set import solve_on_gram
 from priorfit.regression.lasso.optimality import duality_gaps
 from priorfit.regression.lasso.problem import (
+    LOST_VARIANCE,
     Advance,
     Data,
     Problem,
@@ -36,6 +37,8 @@ from priorfit.regression.rows import Rows
 
 # With more columns than this the solver returns now and then, for progress and for Ctrl-C.
 LONG_SOLVE = 2000
+# From this many, a lone path is quicker as two chains of alternate alphas, one on each thread.
+TWO_CHAINS = 300
 
 
 class TallData(Data):
@@ -90,7 +93,7 @@ class TallData(Data):
             # Adding the other folds keeps digits that subtracting one from the total would lose.
             marks = self.training[-1 if split is None else split]
             products = (marks @ self.pieces.reshape(marks.size, -1)).reshape(products.shape)
-        return GramProblem(self.settings, products, self.origin, target, self.n_rows)
+        return GramProblem(self, products, target)
 
     def test_error(self, target: int, split: int, problem: Problem, found: Solutions) -> FloatArray:
         assert isinstance(problem, GramProblem)
@@ -106,11 +109,9 @@ class TallData(Data):
 class GramProblem(Problem):
     """A problem whose whole Gram matrix is at hand."""
 
-    def __init__(
-        self, settings: Settings, products: FloatArray, origin: FloatArray, target: int, rank: int
-    ) -> None:
-        size = settings.columns.size
-        self.rank, self.gram = rank, np.empty((size, size))
+    def __init__(self, data: TallData, products: FloatArray, target: int) -> None:
+        settings, origin, size = data.settings, data.origin, data.settings.columns.size
+        self.rank, self.alone, self.gram = data.n_rows, not data.n_splits, np.empty((size, size))
         centre, self.shift, spread, correlations = vectors = np.empty((4, size + 1))
         _standardize(products, origin, size + target, settings.fit_intercept, self.gram, vectors)
         super().__init__(settings, centre, spread, correlations[:size])
@@ -119,7 +120,19 @@ class GramProblem(Problem):
         return self.correlations - coef @ self.gram
 
     def follow(self, stops: Stops, start: FloatArray, advance: Advance) -> Solutions:
-        parts, alphas = [], stops.alphas
+        alphas = stops.alphas
+        if not (self.alone and self.size >= TWO_CHAINS and stops.wanted.sum() >= 20):
+            return self._chain(alphas, start, advance)
+        coef, gap = np.empty((alphas.size, self.size)), np.empty(alphas.size)
+
+        def fill(steps: slice) -> None:
+            _, coef[steps], gap[steps] = self._chain(alphas[steps].copy(), start, advance)
+
+        parallel_map(fill, [slice(0, None, 2), slice(1, None, 2)])
+        return Solutions(np.arange(self.size), coef, gap)
+
+    def _chain(self, alphas: FloatArray, start: FloatArray, advance: Advance) -> Solutions:
+        parts = []
         for span in blocks(slice(0, alphas.size), 20 if self.size > LONG_SOLVE else alphas.size):
             given = self.correlations, self.penalty, alphas[span]
             coef = solve_on_gram(self.gram, *given, start, self.rank)
@@ -183,7 +196,7 @@ def _standardize(
         centre[j], rest[j] = origin[column] + shift[j], offset[j] - shift[j]
         square = products[1 + column, 1 + column] * share
         variance = square - offset[j] * offset[j] + rest[j] * rest[j]
-        varies = variance > 256 * EPSILON * square + (EPSILON * centre[j]) ** 2
+        varies = variance > LOST_VARIANCE * square + (EPSILON * centre[j]) ** 2
         spread[j] = np.sqrt(variance) if varies else 0.0
         scale[j] = 1 / spread[j] if varies else 0.0
     for i in range(size + 1):

@@ -1,21 +1,18 @@
 """The route that keeps the rows: for wide or sparse data, and where few columns will be used."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy import sparse
 
-from priorfit._base.types import FloatArray
+from priorfit._base.types import FloatArray, Matrix
+from priorfit.regression.lasso.active_set import solve_on_gram
 from priorfit.regression.lasso.batches import follow_in_batches
-from priorfit.regression.lasso.designs import (
-    DenseDesign,
-    Design,
-    SparseDesign,
-    in_single_precision,
-    shift_full_columns,
-)
+from priorfit.regression.lasso.dense_design import DenseDesign, in_single_precision
+from priorfit.regression.lasso.design import Design
+from priorfit.regression.lasso.optimality import duality_gaps
 from priorfit.regression.lasso.problem import (
     Advance,
     Data,
@@ -25,9 +22,17 @@ from priorfit.regression.lasso.problem import (
     Stops,
     join,
 )
+from priorfit.regression.lasso.sparse_design import SparseDesign, shift_full_columns
 from priorfit.regression.lasso.splits import Split
 from priorfit.regression.lasso.tall import count_rows
 from priorfit.regression.rows import Rows
+
+# With this many columns for each row, screening is most of a path's time, and the working set is
+# small enough to leave room for a copy of X in single precision.
+SCREENED_WIDTH = 12
+# A dense X this small is its own working set: screening would cost more than it saves.
+SMALL_CELLS = 80_000
+SMALL_COLUMNS = 1000
 
 
 class WideData(Data):
@@ -39,18 +44,20 @@ class WideData(Data):
         self.n_rows, self.count = count_rows(rows)
         self.weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
         X = rows.X
+        self.design: Callable[..., Design]
         if sparse.issparse(X):
-            X, self.origin = sparse.csc_array(X), np.zeros(X.shape[1])
+            X, shift = X.tocsc(), np.zeros(X.shape[1])
             if settings.fit_intercept:
-                X, self.origin = shift_full_columns(X)
-            self.design = partial(SparseDesign, origin=self.origin)
+                X, shift = shift_full_columns(X)
+            self.design = partial(SparseDesign, shift=shift)
         else:
-            # Small integers are exact in single precision.
-            X = X.astype(np.float32 if np.can_cast(X.dtype, np.float32) else np.float64, copy=False)
+            if X.dtype != np.float64:  # small integers are exact in single precision
+                X = X.astype(np.float32 if np.can_cast(X.dtype, "f4") else np.float64, copy=False)
             X = X if X.flags.forc else X.copy("K")
-            worth_a_copy = X.dtype == np.float64 and n_alphas * self.n_targets > 3
+            screened = n_alphas * self.n_targets > 3 and X.shape[1] >= SCREENED_WIDTH * len(X)
+            worth_a_copy = screened and X.dtype == np.float64 and not _is_small(X)
             self.design = partial(DenseDesign, rough=in_single_precision(X) if worth_a_copy else X)
-        self.rows = replace(rows, X=X)
+        self.rows = rows if X is rows.X else replace(rows, X=X)
 
     def problem(self, target: int, split: int | None = None) -> "WideProblem":
         weights = self.weights
@@ -88,8 +95,26 @@ class WideProblem(Problem):
         return self.design.products(self.design.residual(coef), np.arange(self.size))[0]
 
     def follow(self, stops: Stops, start: FloatArray, advance: Advance) -> Solutions:
+        if _is_small(self.design.X) and not self.penalty.l2.any():
+            return self._all_at_once(stops.alphas, start, advance)
         parts = []
         for part in follow_in_batches(self.design, self.penalty, stops, start, self.settings.tol):
             parts.append(part)
             advance(part.gap.size)
         return join(parts)
+
+    def _all_at_once(self, alphas: FloatArray, start: FloatArray, advance: Advance) -> Solutions:
+        block, _ = self.design.columns(np.arange(self.size))
+        gram, given = np.empty((self.size, self.size)), (self.correlations, self.penalty, alphas)
+        gram.ravel()[:: self.size + 1] = np.nan
+        coef = solve_on_gram(gram, *given, start, block.shape[1], block)
+        used = coef.any(axis=0).nonzero()[0]
+        kept = coef[:, used]
+        advance(alphas.size)
+        return Solutions(
+            used, kept, duality_gaps(coef, self.correlations - kept @ gram[used], *given)
+        )
+
+
+def _is_small(X: Matrix) -> bool:
+    return isinstance(X, np.ndarray) and X.size <= SMALL_CELLS and X.shape[1] <= SMALL_COLUMNS

@@ -4,19 +4,21 @@ import numpy as np
 from scipy import sparse
 
 from priorfit._base.types import FloatArray, IntArray, Matrix
-from priorfit.regression.lasso.designs import Design, product
+from priorfit.regression.lasso.design import Design, product
 from priorfit.regression.row_blocks import dense
 
 
 class WorkingSet:
     """Each member has a slot, which indexes ``coef``, ``trend`` and the Gram matrix.
 
-    ``coef`` is the latest solution, and ``trend`` its slope in alpha.
+    ``coef`` is the solution at ``alpha``, and ``trend`` its slope in alpha.
     """
 
-    def __init__(self, design: Design, start: FloatArray) -> None:
-        self.design, self.members = design, start.nonzero()[0]
-        self.coef, self.trend = start[self.members], np.zeros(self.members.size)
+    def __init__(self, design: Design, start: FloatArray, alpha: float) -> None:
+        self.design, self.alpha, support = design, alpha, start.nonzero()[0]
+        self._members, self._values = np.empty(start.size, np.intp), np.zeros((2, start.size))
+        self._resize(support.size)
+        self.members[:], self.coef[:] = support, start[support]
         # Grown with room to spare. `_known` is the column that each slot's entries are for.
         self._gram, self._store = np.empty((0, 0)), np.empty((0, design.roots.size))
         self._known = np.empty(0, np.intp)
@@ -24,11 +26,23 @@ class WorkingSet:
     def admit(self, new: IntArray, slots: IntArray) -> None:
         """Put new columns into ascending ``slots``, in place of idle members or after the last."""
         if new.size:
-            size = max(self.members.size, slots[-1] + 1)
-            self.members, self.coef, self.trend = (
-                _enlarged(each, size) for each in (self.members, self.coef, self.trend)
-            )
+            self._resize(max(self.members.size, slots[-1] + 1))
             self.members[slots] = new
+
+    def move_to(self, path: FloatArray, alphas: FloatArray) -> None:
+        """Take on the last of some solutions."""
+        self.coef[:], self.alpha = path[-1], alphas[-1]
+        if alphas.size > 1 and alphas[-1] < alphas[-2]:
+            self.trend[:] = (path[-1] - path[-2]) / (alphas[-1] - alphas[-2])
+
+    def without_idle_members(self) -> "WorkingSet":
+        coef = np.zeros(self._members.size)
+        coef[self.members] = self.coef
+        return WorkingSet(self.design, coef, self.alpha)
+
+    def _resize(self, size: int) -> None:
+        self.members = self._members[:size]
+        self.coef, self.trend = self._values[:, :size]
 
     def gram(self) -> tuple[FloatArray, Matrix, FloatArray | None]:
         """The members' Gram matrix, in the corner of a larger one, and ``design.columns`` of them.
@@ -38,9 +52,9 @@ class WorkingSet:
         members, held, size = self.members, self._known.size, self.members.size
         stale = np.ones(size, bool)
         np.not_equal(members[:held], self._known, out=stale[:held])
-        slots, self._known = stale.nonzero()[0], members
+        slots, self._known = stale.nonzero()[0], members.copy()
         if size > len(self._gram):
-            room = min(size + size // 2 + 32, self.design.scale.size)
+            room = min(size + size // 4 + 100, self.design.scale.size)
             self._gram = _enlarged(self._gram[:held, :held], room, room)
         if sparse.issparse(self.design.X):
             block, lean = self.design.columns(members)
@@ -57,7 +71,7 @@ class WorkingSet:
         return self._gram, block, lean
 
 
-def _enlarged(array: np.ndarray, *shape: int) -> np.ndarray:
-    larger = np.zeros(shape, array.dtype)
-    larger[tuple(map(slice, array.shape))] = array
+def _enlarged(array: FloatArray, *shape: int) -> FloatArray:
+    larger = np.empty(shape)
+    larger[: len(array), : array.shape[1]] = array
     return larger
