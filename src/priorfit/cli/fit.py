@@ -24,6 +24,9 @@ Data = Annotated[
     typer.Argument(metavar="DATA...", help="CSV, Parquet or xlsx files; '-' is standard input."),
 ]
 Report = Annotated[Path | None, _option("PAGE", "Write an HTML page with plots.")]
+Scheduler = Annotated[
+    str | None, _option("ADDRESS", "A running Dask cluster, whose workers then read the files.")
+]
 
 
 @reads_tables
@@ -72,6 +75,7 @@ def fit(
         float | None, _option("K", "Horseshoe: how many terms are likely to matter.")
     ] = None,
     random_state: Annotated[int | None, _option("SEED", "Seeds the folds or the chains.")] = None,
+    scheduler: Scheduler = None,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -83,10 +87,10 @@ def fit(
     """
     from priorfit import workflow
     from priorfit._base.checks import check_level
-    from priorfit.tables.source import open_table
+    from priorfit.tables.cluster import open_anywhere
 
     check_level(level)
-    table = open_table(data, reading)
+    table = open_anywhere(data, reading, scheduler)
     protect_inputs([save, report], table.paths)
     options = {
         "alpha": _number_or_word(alpha),
@@ -115,7 +119,7 @@ def deliver(
     if save:
         fitted.save(save)
     if report:
-        fitted.report(report)
+        fitted.report(report, level=level)
     if as_json:
         print_json(summary.to_dict())
     else:

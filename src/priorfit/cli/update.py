@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from priorfit._base.errors import InputError
-from priorfit.cli.fit import Data, Report, deliver
+from priorfit.cli.fit import Data, Report, Scheduler, deliver
 from priorfit.cli.output import Json, Level, protect_inputs
 from priorfit.cli.reading import reads_tables
 from priorfit.tables.files.options import ReadOptions
@@ -22,16 +22,17 @@ def update(
     report: Report = None,
     as_json: Json = False,
     level: Level = 0.95,
+    scheduler: Scheduler = None,
     *,
     reading: ReadOptions,
 ) -> None:
     """Add rows to a saved model. The result is that of one fit on the old and new rows."""
     from priorfit._base.checks import check_level
-    from priorfit.tables.source import open_table
+    from priorfit.tables.cluster import open_anywhere
     from priorfit.workflow import Fit, load
 
     check_level(level)
-    earlier, table = load(model), open_table(data, reading)
+    earlier, table = load(model), open_anywhere(data, reading, scheduler)
     if not isinstance(earlier, Fit):
         raise InputError(
             f"{model} is a curve, which cannot be updated. Run 'priorfit curve' again."

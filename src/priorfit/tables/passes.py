@@ -1,15 +1,17 @@
 """Passes over a table in bounded memory: tallying its batches on threads, or coding them all."""
 
-from collections import Counter, deque
+import operator
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import accumulate, islice
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
+from priorfit._base.cluster import needs_one_process
 from priorfit._base.errors import InputError
 from priorfit._base.threads import parallel_map, thread_count
 from priorfit.regression.model import Model
@@ -19,6 +21,7 @@ from priorfit.tables.coded_rows import CodedRows, RowError
 from priorfit.tables.design import Design, TooWide
 from priorfit.tables.layout import Layout
 from priorfit.tables.source import Table
+from priorfit.tables.split import SplitTable
 from priorfit.tables.tally import (
     MOST_COEFFICIENTS,
     Start,
@@ -35,48 +38,66 @@ NARROW = 1_000
 
 def tally_table(table: Table, design: Design, model: Model, earlier: Tally) -> Tally:
     """``earlier`` plus the table's rows. It has no summaries if they would be wide and useless."""
-    running = partial(_running_tallies, table, design, model, earlier)
-    with _placing_errors(table, earlier.end.read):
-        if design.row_width <= NARROW:
-            with suppress(TooWide):
-                return _last(running(0, widest=NARROW))
-        for census in running(0, summarize=False):
-            _check_width(census, design, model)
-        if model.needs_rows(census.n_rows, len(census.keys)):
-            return census
-        return _last(running(len(census.keys)))
+    if isinstance(table, SplitTable) and (reason := model.needs_rows(0, 0)):
+        raise needs_one_process(reason)
+    if design.row_width <= NARROW:
+        with suppress(TooWide):
+            return _Pass(design, model, widest=NARROW).over(table, earlier)
+    census = _Pass(design, model, summarize=False).over(table, earlier)
+    if model.needs_rows(census.n_rows, len(census.keys)):
+        return census
+    return _Pass(design, model, width=len(census.keys)).over(table, earlier)
 
 
-def _last(tallies: Iterable[Tally]) -> Tally:
-    return deque(tallies, maxlen=1)[0]
+@dataclass(frozen=True)
+class _Pass:
+    """One reading of the rows. Neither threads nor workers change the order of adding."""
 
+    design: Design
+    model: Model
+    width: int = 0  # the number of coded columns, where a census has counted them
+    summarize: bool = True
+    widest: int = MOST_COEFFICIENTS
 
-def _running_tallies(
-    table: Table,
-    design: Design,
-    model: Model,
-    total: Tally,
-    width: int,
-    *,
-    summarize: bool = True,
-    widest: int = MOST_COEFFICIENTS,
-) -> Iterator[Tally]:
-    """The total before any row and after each chunk. Threads do not change the order of adding."""
+    def over(self, table: Table, earlier: Tally) -> Tally:
+        if not isinstance(table, SplitTable):
+            return self._extend(earlier, table, earlier.end)
+        columns, starts = list(self.design.kinds), None
+        if self.summarize and self.model.folds:  # a row's fold follows from its number
+            counts = table.reduce(self._count_part, operator.add, columns)
+            starts = accumulate(counts, initial=earlier.n_rows)
+        return self._add(earlier, table.reduce(self._tally_part, self._add, columns, starts))
 
-    def tally_chunk(chunk: tuple[pl.DataFrame, Start]) -> Tally:
-        return tally_batch(*chunk, design, model.folds, summarize=summarize, widest=widest)
+    def _count_part(self, part: Table) -> list[int]:
+        batches = self.design.batches(part, self.design.essential)
+        return [sum(_count_usable(batch, self.design) for batch in batches)]
 
-    # Merging two summaries costs as much as summarising some tens of rows for each column.
-    rows = max(CHUNK_CELLS // design.row_width, 2 * design.row_width)
-    rows = max(rows, min(200 * width, MOST_CHUNK_CELLS // design.row_width))
-    chunks = _numbered(rechunk(design.batches(table), rows), design, total.end)
-    yield total
-    while group := list(islice(chunks, 1 if width else thread_count())):
-        for tally in parallel_map(tally_chunk, group):
-            total += tally
-            if len(total.keys) > widest:
-                raise design.too_wide(_widths(total), widest)
-            yield total
+    def _tally_part(self, part: Table, used_before: int = 0) -> Tally:
+        """Without the sample, as no row may leave a worker."""
+        return replace(self._extend(Tally(), part, Start(0, used_before)), sample=None)
+
+    def _extend(self, total: Tally, table: Table, start: Start) -> Tally:
+        design = self.design
+        # Merging two summaries costs as much as summarising some tens of rows for each column.
+        rows = max(CHUNK_CELLS // design.row_width, 2 * design.row_width)
+        rows = max(rows, min(200 * self.width, MOST_CHUNK_CELLS // design.row_width))
+        chunks = _numbered(rechunk(design.batches(table), rows), design, start)
+        with _placing_errors(table, start.read):
+            while group := list(islice(chunks, 1 if self.width else thread_count())):
+                for tally in parallel_map(self._tally_chunk, group):
+                    total = self._add(total, tally)
+        return total
+
+    def _tally_chunk(self, chunk: tuple[pl.DataFrame, Start]) -> Tally:
+        folds = self.model.folds
+        return tally_batch(*chunk, self.design, folds, summarize=self.summarize, widest=self.widest)
+
+    def _add(self, first: Tally, second: Tally) -> Tally:
+        total = first + second
+        if len(total.keys) > self.widest:
+            raise self.design.too_wide(_widths(total), self.widest)
+        _check_width(total, self.design, self.model)
+        return total
 
 
 def _check_width(tally: Tally, design: Design, model: Model) -> None:
@@ -113,9 +134,12 @@ def _numbered(
 ) -> Iterator[tuple[pl.DataFrame, Start]]:
     for chunk in chunks:
         yield chunk, start
-        usable = design.usable(chunk)
-        used = chunk.height if usable is None else int(usable.sum())
-        start = Start(start.read + chunk.height, start.used + used)
+        start = Start(start.read + chunk.height, start.used + _count_usable(chunk, design))
+
+
+def _count_usable(batch: pl.DataFrame, design: Design) -> int:
+    usable = design.usable(batch)
+    return batch.height if usable is None else int(usable.sum())
 
 
 @contextmanager

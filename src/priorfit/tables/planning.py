@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -13,9 +14,12 @@ from priorfit.tables.arithmetic import evaluate
 from priorfit.tables.design import TIMES, Design, Numbers
 from priorfit.tables.formula import Factor, Formula, Term
 from priorfit.tables.source import Kind, Table
+from priorfit.tables.split import on_head, over_parts
 
 # A fixed number, so that the decision does not depend on how the rows come in batches.
 SURVEYED_ROWS = 20_000
+
+Ranges = dict[Factor, tuple[float, float]]
 
 
 def plan_design(
@@ -70,13 +74,9 @@ def _used(terms: Iterable[Term]) -> dict[str, None]:
 def _survey(table: Table, kinds: Mapping[str, Kind]) -> tuple[set[str], list[str]]:
     """The columns that ``.`` should not stand for, and the sentences that say so."""
     times = [name for name, kind in kinds.items() if kind in TIMES]
-    head = _head(table, [name for name, kind in kinds.items() if kind not in TIMES])
-    labels = [column.name for column in head if kinds[column.name] == "text" and _is_label(column)]
-    empty = [column.name for column in head if column.null_count() == head.height > 0]
-    if empty and head.height == SURVEYED_ROWS:
-        for batch in table.batches(empty):
-            if not (empty := [name for name in empty if batch[name].null_count() == batch.height]):
-                break
+    labels, empty, height = on_head(table, partial(_inspect_head, kinds), SURVEYED_ROWS)
+    if empty and height == SURVEYED_ROWS:
+        empty = over_parts(table, partial(_wholly_empty, empty), _in_both, empty)
     reasons = {
         "for having a different text in nearly every row: {}. Name one to give it levels.": labels,
         "for holding dates or times: {}. Name one to fit a trend in it.": times,
@@ -88,6 +88,25 @@ def _survey(table: Table, kinds: Mapping[str, Kind]) -> tuple[set[str], list[str
         if names
     ]
     return {*labels, *times, *empty}, notes
+
+
+def _inspect_head(kinds: Mapping[str, Kind], table: Table) -> tuple[list[str], list[str], int]:
+    """The columns of labels and the empty ones, and on how many rows that was judged."""
+    head = _head(table, [name for name, kind in kinds.items() if kind not in TIMES])
+    labels = [column.name for column in head if kinds[column.name] == "text" and _is_label(column)]
+    empty = [column.name for column in head if column.null_count() == head.height > 0]
+    return labels, empty, head.height
+
+
+def _wholly_empty(names: list[str], table: Table) -> list[str]:
+    for batch in table.batches(names):
+        if not (names := [name for name in names if batch[name].null_count() == batch.height]):
+            break
+    return names
+
+
+def _in_both(first: list[str], second: list[str]) -> list[str]:
+    return [name for name in first if name in second]
 
 
 def _head(table: Table, columns: list[str]) -> pl.DataFrame:
@@ -113,7 +132,9 @@ def fix_bases(design: Design, table: Table, *, fit_intercept: bool, standardize:
     if not bases:
         return design
     ranged = [factor for factor, basis in bases.items() if not isinstance(basis, Fourier)]
-    ends = _ranges(design, table, ranged) if ranged else {}
+    columns = list({**dict.fromkeys(design.essential), **_used([tuple(ranged)])})
+    ranges = partial(_ranges, design, ranged, columns)
+    ends = over_parts(table, ranges, _spanning, columns) if ranged else {}
     options = {"fit_intercept": fit_intercept, "standardize": standardize}
     fixed = {
         factor: replace(factor, basis=basis.fixed(*ends.get(factor, (0.0, 1.0)), **options))
@@ -123,18 +144,19 @@ def fix_bases(design: Design, table: Table, *, fit_intercept: bool, standardize:
     return replace(design, terms=terms)
 
 
-def _ranges(
-    design: Design, table: Table, factors: Sequence[Factor]
-) -> dict[Factor, tuple[float, float]]:
+def _ranges(design: Design, factors: Sequence[Factor], columns: list[str], table: Table) -> Ranges:
     """The least and greatest finite value of each factor, over the rows that the fit will use."""
-    ends: dict[Factor, tuple[float, float]] = {}
-    columns = {**dict.fromkeys(design.essential), **_used([tuple(factors)])}
-    for batch in design.batches(table, list(columns)):
+    ends: Ranges = {}
+    for batch in design.batches(table, columns):
         usable = design.usable(batch)
         numbers = Numbers(batch if usable is None else batch.filter(usable))
         for factor in factors:
             values = evaluate(factor.expression, numbers)
             if (values := values[np.isfinite(values)]).size:
-                low, high = ends.get(factor, (np.inf, -np.inf))
-                ends[factor] = min(low, values.min()), max(high, values.max())
+                ends = _spanning(ends, {factor: (values.min(), values.max())})
     return ends
+
+
+def _spanning(first: Ranges, second: Ranges) -> Ranges:
+    shared = {factor: first[factor] + second[factor] for factor in first.keys() & second.keys()}
+    return first | second | {factor: (min(ends), max(ends)) for factor, ends in shared.items()}

@@ -71,7 +71,8 @@ class Tally:
     n_rows: int = 0
     n_left_out: int = 0
     missing: Mapping[str, int] = field(default_factory=dict)  # rows left out, by cause
-    left_out_mark: int = 0  # a hash of which rows were left out
+    # Which rows were left out, as a polynomial hash: it shifts when other rows are put in front.
+    left_out_mark: int = 0
     sample: Sample | None = None
 
     @property
@@ -86,6 +87,7 @@ class Tally:
         moments = {**self.moments, **other.moments}
         for place in self.moments.keys() & other.moments.keys():
             moments[place] = self.moments[place].merged(other.moments[place])
+        shift = pow(int(_GOLDEN), self.end.read, 2**64)
         return Tally(
             keys,
             _add_summaries(parts, keys),
@@ -93,7 +95,7 @@ class Tally:
             n_rows,
             self.n_left_out + other.n_left_out,
             dict(Counter(self.missing) + Counter(other.missing)),
-            (self.left_out_mark + other.left_out_mark) % 2**64,
+            (self.left_out_mark + other.left_out_mark * shift) % 2**64,
             _add_samples([part.sample for part in parts], n_rows),
         )
 
@@ -136,9 +138,8 @@ def split_usable(
     if usable is None:
         return batch, numbers, Tally()
     missing = {name: count for name in design.essential if (count := batch[name].null_count())}
-    hashes = (numbers[~usable] + 1).astype(np.uint64) * _GOLDEN
-    mark = int(((hashes ^ (hashes >> np.uint64(29))) * _GOLDEN).sum())
-    left_out = Tally(n_left_out=len(hashes), missing=missing, left_out_mark=mark)
+    hashes = _GOLDEN ** np.flatnonzero(~usable).astype(np.uint64)
+    left_out = Tally(n_left_out=len(hashes), missing=missing, left_out_mark=int(hashes.sum()))
     return batch.filter(usable), numbers[usable], left_out
 
 

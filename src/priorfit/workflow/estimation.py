@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from priorfit._base.checks import check_number, suggest
+from priorfit._base.cluster import needs_one_process
 from priorfit._base.errors import InputError
 from priorfit._base.text import list_names
 from priorfit._base.types import FloatArray
@@ -18,6 +19,7 @@ from priorfit.tables.formula import label
 from priorfit.tables.layout import Layout
 from priorfit.tables.passes import collect_rows
 from priorfit.tables.source import Table
+from priorfit.tables.split import SplitTable
 from priorfit.tables.tally import Tally
 from priorfit.workflow.reporting import ReportMap
 from priorfit.workflow.wording import describe_missing
@@ -45,6 +47,8 @@ def estimate(
     if reason := model.needs_rows(tally.n_rows, len(tally.keys)):
         if table is None:
             raise cannot_update(reason)
+        if isinstance(table, SplitTable):
+            raise needs_one_process(reason)
         rows = collect_rows(design.batches(table), layout)
         return layout, replace(tally, summaries=None), model.fit_rows(rows, layout.columns)[0]
     if model.name == "least-squares" and tally.sample and len(tally.sample.rows) == tally.n_rows:

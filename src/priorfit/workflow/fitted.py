@@ -4,28 +4,34 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from priorfit._base.checks import check_level
+from priorfit._base.cluster import is_dask
 from priorfit._base.errors import InputError
 from priorfit._base.text import list_names
 from priorfit._base.types import FloatArray
 from priorfit.curves.reported import Reported
 from priorfit.regression.fit_summary import INTERCEPT, Fact, FitSummary
 from priorfit.regression.model import LinearFit, Model, Posterior, UncertainFit
+from priorfit.tables.cluster import open_anywhere
 from priorfit.tables.coding import Coder
 from priorfit.tables.layout import Layout
 from priorfit.tables.passes import tally_table
 from priorfit.tables.source import ReadOptions, open_table
 from priorfit.tables.tally import Tally
+from priorfit.workflow.dask_predictions import predict_lazily
 from priorfit.workflow.estimation import believed_columns, cannot_update, estimate
 from priorfit.workflow.predicting import Predictor, like
 from priorfit.workflow.reporting import ReportMap
 from priorfit.workflow.wording import left_out_facts, table_notes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class FittedRows(NamedTuple):
@@ -142,8 +148,11 @@ class Fit:
         It is of ``data``'s kind, or polars for paths and dicts. The bounds hold a new observation
         or, with ``noise=False``, its mean; they are null for the lasso. ``note`` tells of a new
         level, or why a row has no prediction. ``original_scale=True`` undoes a transform of the
-        response, such as ``log``, which makes the prediction a median.
+        response, such as ``log``, which makes the prediction a median. A Dask frame stays lazy.
         """
+        if is_dask(data):
+            options = {"level": level, "noise": noise, "original_scale": original_scale}
+            return predict_lazily(partial(self.predict, reading=reading, **options), data)
         frames = Predictor(self, level, noise, original_scale).frames(open_table(data, reading))
         return like(data, pl.concat(frames, rechunk=True))
 
@@ -151,7 +160,9 @@ class Fit:
     def _update_obstacle(self) -> str | None:
         return self.prior.needs_rows(self.rows, len(self.tally.keys))
 
-    def update(self, data: Any, *, reading: ReadOptions | None = None) -> "Fit":
+    def update(
+        self, data: Any, *, reading: ReadOptions | None = None, scheduler: Any = None
+    ) -> "Fit":
         """The fit on the earlier rows and these, without reading the earlier ones again.
 
         It equals one fit on them all with this fit's columns and bases. New levels get terms, and
@@ -159,7 +170,7 @@ class Fit:
         """
         if self._update_obstacle:
             raise cannot_update(self._update_obstacle)
-        table, design = open_table(data, reading), self.layout.design
+        table, design = open_anywhere(data, reading, scheduler), self.layout.design
         tally = tally_table(table, design, self.prior, self.tally)
         layout, tally, result = estimate(design, self.prior, tally, None)
         self._check_beliefs_carry_over(layout)
@@ -193,11 +204,22 @@ class Fit:
             raise InputError("A fit whose cv is a splitter cannot be saved. Fit with its alpha.")
         save(replace(self, tally=replace(self.tally, sample=None)), path)
 
-    def report(self, path: str | os.PathLike[str]) -> None:
+    def plot(self, kind: str = "coefficients", ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """Draw one picture of the fit, and return its axes.
+
+        ``kind`` is ``"coefficients"`` (with ``level=``), ``"prior"`` (against the posterior, with
+        ``term=``), ``"path"``, ``"strength"`` (the evidence or the held-out error against alpha),
+        ``"predictions"`` or ``"residuals"``.
+        """
+        from priorfit.report.fits import plot_fit
+
+        return plot_fit(self, kind, ax, **options)
+
+    def report(self, path: str | os.PathLike[str], *, level: float = 0.95) -> None:
         """Write one self-contained HTML page with the summary and its plots."""
         from priorfit.report.page import write_report
 
-        write_report(self, path)
+        write_report(self, path, check_level(level))
 
     def __repr__(self) -> str:
         terms = len(self.layout.keys)

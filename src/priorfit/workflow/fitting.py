@@ -7,10 +7,11 @@ from priorfit._base.checks import check_choice
 from priorfit._base.errors import InputError
 from priorfit.regression.model import Model
 from priorfit.regression.models import make_model
+from priorfit.tables.cluster import open_anywhere
 from priorfit.tables.formula import Formula
 from priorfit.tables.passes import tally_table
 from priorfit.tables.planning import fix_bases, plan_design
-from priorfit.tables.source import ReadOptions, open_table
+from priorfit.tables.source import ReadOptions
 from priorfit.tables.tally import Tally
 from priorfit.workflow.estimation import estimate
 from priorfit.workflow.fitted import Fit
@@ -25,6 +26,7 @@ def fit(
     sample_weight: str | None = None,
     row_sd: str | None = None,
     reading: ReadOptions | None = None,
+    scheduler: Any = None,
     **options: Any,
 ) -> Fit:
     """Fit a linear model to a table, reading its rows once and in batches.
@@ -32,6 +34,9 @@ def fit(
     ``formula`` is such as ``"log(price) ~ area + district"``; a bare ``"price"`` means
     ``"price ~ ."``. ``data`` is a pandas, polars or Arrow frame, a dict of columns, a path, a
     list of paths or a glob, and ``reading`` settles whatever is ambiguous in a file.
+
+    ``data`` may also be a Dask frame. With ``scheduler``, the address of a Dask cluster or a
+    ``distributed.Client``, the workers read the files or the frame and return only summaries.
 
     ``model`` is ``"least-squares"``, ``"ridge"``, ``"lasso"``, ``"bayesian-lasso"`` or
     ``"horseshoe"``, and the other keywords are that estimator's. ``priors`` and
@@ -55,7 +60,7 @@ def fit(
             "It comes first, and the data second."
         )
     chosen = make_model(model, **options)
-    table = open_table(data, reading)
+    table = open_anywhere(data, reading, scheduler)
     parsed = Formula.read(formula, table.columns)
     design, has_intercept, notes = plan_design(
         parsed, table, sample_weight=sample_weight, row_sd=row_sd
