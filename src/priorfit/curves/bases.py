@@ -11,10 +11,12 @@ from numpy.typing import ArrayLike
 
 from priorfit._base.checks import as_floats, check_integer, check_number
 from priorfit._base.errors import InputError
-from priorfit._base.types import FloatArray
+from priorfit._base.types import BoolArray, FloatArray
 from priorfit.curves.axis import as_coordinates
 
 MOST_FUNCTIONS = 2_000
+# Sums of squares of anything smaller stay well inside float64.
+LARGEST_VALUE = 1e100
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,24 @@ class Basis(ABC):
         """This basis for x from ``low`` to ``high``, under a model with these options."""
         return replace(self, domain=(float(low), float(high)))
 
-    @abstractmethod
     def columns(self, x: FloatArray) -> FloatArray:
         """One row for each x and one column for each function."""
+        with np.errstate(all="ignore"):
+            columns = self._columns(x)
+        if not np.abs(columns).max(initial=0.0) < LARGEST_VALUE:
+            raise InputError(
+                f"The basis ({self.describe()}) is not finite, or is beyond {LARGEST_VALUE:g}, at "
+                f"x = {x[self.is_defined(x).argmin()]:.15g}. Leave that x out."
+            )
+        return columns
+
+    def is_defined(self, x: FloatArray) -> BoolArray:
+        """Which of x ``columns`` takes."""
+        with np.errstate(all="ignore"):
+            return (np.abs(self._columns(x)) < LARGEST_VALUE).all(axis=1)
+
+    @abstractmethod
+    def _columns(self, x: FloatArray) -> FloatArray: ...
 
     @abstractmethod
     def names(self, variable: str = "x") -> list[str]:
@@ -106,7 +123,7 @@ class GaussianBasis(Basis):
         spacing = np.ptp(centers) / max(self.size - 1, 1)
         return centers, self.width or float(spacing) or (high - low) / 2
 
-    def columns(self, x: FloatArray) -> FloatArray:
+    def _columns(self, x: FloatArray) -> FloatArray:
         centers, width = self._layout()
         bumps = x - centers[:, None]
         bumps /= width
@@ -152,7 +169,7 @@ class Fourier(Basis):
             raise InputError("Fourier needs a size here, as in Fourier(3, period=24).")
         return range(1, self.size + 1)
 
-    def columns(self, x: FloatArray) -> FloatArray:
+    def _columns(self, x: FloatArray) -> FloatArray:
         from scipy.special import cosdg, sindg
 
         # In degrees a wave is exactly 0 at its nodes, where radians leave noise to be fitted.
@@ -181,18 +198,14 @@ class FunctionBasis(Basis):
     unscaled: ClassVar[bool] = False
     function: Callable[[FloatArray], ArrayLike]
 
-    def columns(self, x: FloatArray) -> FloatArray:
+    def _columns(self, x: FloatArray) -> FloatArray:
         values = as_floats(self.function(x), "The result of the basis function")
         if values.ndim not in (1, 2) or len(values) != len(x):
             raise InputError(
                 f"The basis function turned {len(x):,} values of x into shape {values.shape}, but "
                 "must give one row for each. Join its columns with numpy.column_stack."
             )
-        values = values if values.ndim == 2 else values[:, None]
-        finite = np.isfinite(values).all(axis=1)
-        if not finite.all():
-            raise InputError(f"The basis function is not finite at x = {x[finite.argmin()]:.15g}.")
-        return values
+        return values if values.ndim == 2 else values[:, None]
 
     def names(self, variable: str = "x") -> list[str]:
         size = self.columns(np.array(self.domain)).shape[1]

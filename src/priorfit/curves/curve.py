@@ -20,7 +20,7 @@ from priorfit.curves.basis_fit import BasisFit, fit_basis
 from priorfit.curves.candidates import Candidate, Candidates, leave_one_out_error
 from priorfit.curves.choice import Choice
 from priorfit.curves.description import describe, summarize_curve
-from priorfit.curves.inversion import Inversion, Inverter, select
+from priorfit.curves.inversion import Inversion, Inverter, search_grid, select
 from priorfit.curves.points import Points
 from priorfit.curves.reported import Reported, ReportedPosterior
 from priorfit.regression.fit_summary import FitSummary
@@ -161,6 +161,11 @@ class Curve:
             return band_of(self.chosen, x, level, row_sd)
         return band_among(self._rivals, x, level, row_sd, self.sample.rounding)
 
+    def is_defined(self, x: FloatArray) -> BoolArray:
+        """Where the curve and its bands have values, which a user's function may not."""
+        fits = [self.chosen] if self.choice is None else [rival.fitted for rival in self._rivals]
+        return np.logical_and.reduce([each.basis.is_defined(x) for each in fits])
+
     def invert(
         self,
         reading: ArrayLike,
@@ -180,7 +185,8 @@ class Curve:
         ends = self.basis.ends
         searched = ends if within is None else self._range(within, "within")
         band = (lambda x: self.band(x, level, sd)) if self.has_bands else None
-        inverter = Inverter(self.chosen.predict, band, searched, self.sample.x)
+        grid = search_grid(searched, self.sample.x)
+        inverter = Inverter(self.chosen.predict, band, searched, grid[self.is_defined(grid)])
         inversions = [
             Inversion(
                 value,

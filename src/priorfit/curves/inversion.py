@@ -96,6 +96,14 @@ class Inversion:
         return format_coordinates(values, self._kind, resolution)
 
 
+def search_grid(searched: tuple[float, float], points: FloatArray) -> FloatArray:
+    """Fine over the range and where the points crowd, and ever coarser outside."""
+    low, high = searched
+    outward = (high - low) * np.geomspace(1e-3, REACH, 200)
+    inner = np.linspace(low, high, GRID_POINTS), np.clip(points, low, high)
+    return np.unique(np.concatenate([low - outward, *inner, high + outward]))
+
+
 class Inverter:
     """Solves a curve for x on a fine grid, and then to the last digit between grid points.
 
@@ -108,16 +116,13 @@ class Inverter:
         curve: Function,
         band: Callable[[FloatArray], tuple[FloatArray, FloatArray]] | None,
         searched: tuple[float, float],
-        landmarks: FloatArray,
+        grid: FloatArray,
     ) -> None:
-        self.curve, self.band, self.searched = curve, band, searched
-        low, high = searched
-        outward = (high - low) * np.geomspace(1e-3, REACH, 200)
-        inner = [np.linspace(low, high, GRID_POINTS), np.clip(landmarks, low, high)]
-        self.grid = np.unique(np.concatenate([low - outward, *inner, high + outward]))
-        self.heights = curve(self.grid)
-        self.edges = None if band is None else band(self.grid)
-        heights = self.heights[(self.grid >= low) & (self.grid <= high)]
+        self.curve, self.band, self.grid, self.heights = curve, band, grid, curve(grid)
+        self.edges = None if band is None else band(grid)
+        heights = self.heights[(grid >= searched[0]) & (grid <= searched[1])]
+        if not heights.size:
+            raise InputError("The basis has no values anywhere within that range.")
         self.reached = float(heights.min()), float(heights.max())
 
     def solutions(self, readings: FloatArray) -> list[FloatArray]:

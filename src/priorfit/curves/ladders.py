@@ -26,7 +26,7 @@ FINEST_STIFF_SPLINES = 64
 
 def _weight(size: int) -> float:
     """Against 1 for other candidates. A line wins a tie, and high degrees cannot win by number."""
-    return 1.2 / size**1.5
+    return 2 / size**1.5
 
 
 def is_family(basis: Basis) -> bool:

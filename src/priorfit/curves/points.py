@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorfit._base.checks import as_finite, as_nonnegative, as_positive
+from priorfit._base.checks import as_finite, as_nonnegative, as_positive, require
 from priorfit._base.errors import InputError
 from priorfit._base.threads import blocks, parallel_map
 from priorfit._base.types import EPSILON, FloatArray, IntArray
 from priorfit.curves.axis import as_coordinates
-from priorfit.curves.bases import Basis
+from priorfit.curves.bases import LARGEST_VALUE, Basis
 from priorfit.regression.factoring import triangle
 from priorfit.regression.row_summary import RowSummary, add_summaries, summarize
 from priorfit.regression.rows import Rows
@@ -102,6 +102,8 @@ def check_points(
     xs, ys = _one_column(as_coordinates(x, "x"), "x"), _one_column(as_finite(y, "y"), "y")
     if len(xs) != len(ys):
         raise InputError(f"x has {len(xs):,} values but y has {len(ys):,}. Give one y for each x.")
+
+    require(np.abs(xs) < LARGEST_VALUE, xs, "x", f"within ±{LARGEST_VALUE:g}. Use other units")
 
     def per_point(values: FloatArray, name: str) -> FloatArray:
         if values.shape not in ((), xs.shape):

@@ -19,9 +19,10 @@ class Polynomial(Basis):
     """A polynomial of the given degree, or of the degree that ``fit_curve`` finds best.
 
     It is fitted as a sum of Legendre polynomials over the range of x, which stay distinct where
-    powers do not, and reported in powers of x. A shrinking prior acts on the Legendre terms, so
-    the units and origin of x do not matter. With ``standardize=False`` it acts on the powers
-    themselves, as in the textbooks. With ``fit_intercept=False`` the curve passes through (0, 0).
+    powers do not, and reported in powers of x. A shrinking prior acts on the Legendre terms, and
+    harder on the higher ones, so the units and origin of x do not matter. With
+    ``standardize=False`` it acts on the powers themselves, as in the textbooks. With
+    ``fit_intercept=False`` the curve passes through (0, 0).
     """
 
     degree: int | None = None
@@ -49,10 +50,15 @@ class Polynomial(Basis):
 
     @property
     def _norms(self) -> FloatArray:
-        """What gives each Legendre polynomial a mean square of 1."""
-        return np.sqrt(2.0 * np.arange(self._degree + 1) + 1)
+        """What gives the term of degree k a root mean square of 1 / k.
 
-    def columns(self, x: FloatArray) -> FloatArray:
+        A prior that gave every degree the same size would let the curve swing near the ends.
+        """
+        orders = np.arange(self._degree + 1.0)
+        degrees = orders + 1 if self.form == "origin" else np.maximum(orders, 1)
+        return np.sqrt(2 * orders + 1) / degrees
+
+    def _columns(self, x: FloatArray) -> FloatArray:
         if self.form == "powers":
             return x[:, None] ** np.arange(1, self._degree + 1)
         low, high = self.ends

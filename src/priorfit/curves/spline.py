@@ -88,7 +88,7 @@ class Spline(Basis):
         intensity = 1 / np.mean(self._areas(0) @ mixing**2)
         return mixing * np.sqrt(intensity), intensity
 
-    def columns(self, x: FloatArray) -> FloatArray:
+    def _columns(self, x: FloatArray) -> FloatArray:
         position, coefficients = self._position(x), self._prior[0]
         inside = np.clip(position, 0.0, 1.0)
         columns = b_splines(inside, self._knots) @ coefficients

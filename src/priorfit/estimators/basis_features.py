@@ -5,11 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray
-from priorfit.curves.axis import as_coordinates, as_times
+from priorfit.curves.axis import as_coordinates, kind_of
 from priorfit.curves.bases import as_basis
 from priorfit.curves.polynomial import Polynomial
 
@@ -49,12 +48,14 @@ class BasisFeatures(TransformerMixin, BaseEstimator):
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def _coordinates(self, X: Any, *, reset: bool) -> FloatArray:
-        if as_times(X) is None:
-            return validate_data(self, X, dtype=np.float64, reset=reset)
+        """X as numbers, with its dates and durations in days."""
+        numbers = X
+        if hasattr(X, "columns") and any(kind_of(X[name]) != "number" for name in X.columns):
+            numbers = np.column_stack([as_coordinates(X[name], repr(name)) for name in X.columns])
+        elif isinstance(X, np.ndarray | list) and kind_of(X) != "number":
+            numbers = as_coordinates(X, "X")
+        coordinates = check_array(numbers, dtype=np.float64, input_name="X", estimator=self)
         validate_data(self, X, skip_check_array=True, reset=reset)
-        coordinates = as_coordinates(X, "X")
-        if coordinates.ndim != 2:
-            raise InputError("X must have rows and columns. X.reshape(-1, 1) is one column.")
         return coordinates
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Any:

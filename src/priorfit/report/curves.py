@@ -65,10 +65,10 @@ def plot_curve(
 def _grid(curve: Curve, over: tuple[float, float] | None) -> FloatArray:
     first, last = curve.basis.ends
     low, high = over or (first - MARGIN * (last - first), last + MARGIN * (last - first))
-    inner = np.linspace(first, last, max(400, 4 * len(curve.coef)))
+    inner = np.linspace(first, last, max(400, 4 * len(curve.basis.names())))
     at_points = np.quantile(curve.sample.x, np.linspace(0, 1, 200))
     grid = np.unique(np.concatenate([np.linspace(low, high, 400), inner, at_points]))
-    return grid[(grid >= low) & (grid <= high)]
+    return grid[(grid >= low) & (grid <= high) & curve.is_defined(grid)]
 
 
 def _on_axis(curve: Curve, coordinates: FloatArray) -> Any:
