@@ -4,7 +4,7 @@ import os
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -32,8 +32,13 @@ _DTYPES = {"number": pl.Float64(), "text": pl.String(), "boolean": pl.Boolean(),
 _Job = Callable[[], tuple[pl.DataFrame, float]]
 
 
-def open_table(data: Any, options: ReadOptions | None = None) -> "Table":
-    """A data frame, a dict of columns, or files: a path, a glob, ``"-"`` or a list of those."""
+def open_table(
+    data: Any, options: ReadOptions | None = None, *, name: str = "the table"
+) -> "Table":
+    """A data frame, a dict of columns, or files: a path, a glob, ``"-"`` or a list of those.
+
+    ``name`` is what messages call a table in memory.
+    """
     if isinstance(data, Table):
         return data
     if not isinstance(options, ReadOptions | None):
@@ -43,7 +48,7 @@ def open_table(data: Any, options: ReadOptions | None = None) -> "Table":
     if not given:
         raise InputError("The list of files is empty.")
     if not all(isinstance(item, str | os.PathLike) for item in given):
-        return Table([partial(FramePart, data, options)], [])
+        return Table([partial(FramePart, data, name, options)], [])
     paths = expand(given)
     return Table([partial(File(path).open, options) for path in paths], paths)
 
@@ -55,21 +60,33 @@ class Table:
     value is null, never NaN. Only the columns asked for are read or can cause an error.
     """
 
-    def __init__(self, openers: Sequence[Callable[[], Part]], paths: list[Path]) -> None:
-        self._openers, self.paths = openers, paths
-        self._first = Columns(openers[0]())
-        self._kinds: dict[str, Kind] = {}
-        self._notes = self._first.part.notes
-        first = self._first.part
-        self.columns = list(dict.fromkeys(first.columns))
-        self.name = first.name if len(openers) == 1 else f"{first.name} and the other files"
-        self.require(first.options.text)
-        self._kinds |= dict.fromkeys(first.options.text, "text")
+    def __init__(
+        self,
+        openers: Sequence[Callable[[], Part]],
+        paths: list[Path],
+        kinds: Mapping[str, Kind] | None = None,
+    ) -> None:
+        self._openers, self.paths, self._kinds = openers, paths, dict(kinds or {})
+
+    @cached_property
+    def _first(self) -> Columns:
+        part = self._openers[0]()
+        _require(part, part.options.text)
+        self._kinds |= dict.fromkeys(part.options.text, "text")
+        return Columns(part)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(self._first.part.columns))
+
+    @cached_property
+    def name(self) -> str:
+        return self._first.part.name + (" and the other files" if len(self._openers) > 1 else "")
 
     @property
     def notes(self) -> list[str]:
         """What was decided about the files, as sentences. Complete once a pass has ended."""
-        notes = list(self._notes)
+        notes = list(self._first.part.notes)
         more = len(notes) - MOST_NOTES
         return notes if more <= 1 else [*notes[:MOST_NOTES], f"And {more:,} more such notes."]
 
@@ -129,6 +146,14 @@ class Table:
                 row -= height
         return self.name
 
+    def parts(self) -> list["Table"]:
+        """A table for each file, not yet opened and fit to pickle, with the kinds found so far."""
+        first = self._first.part
+        return [
+            Table([partial(_open_like, first.name, first.columns, opener)], [path], self._kinds)
+            for opener, path in zip(self._openers, self.paths, strict=True)
+        ]
+
     def _names(self, columns: Sequence[str] | None) -> list[str]:
         names = self.columns if columns is None else list(dict.fromkeys(columns))
         self.require(names)
@@ -148,11 +173,11 @@ class Table:
     def _parts(self) -> Iterator[Columns]:
         """Later files are opened in turn and let go, so that memory does not grow with them."""
         yield self._first
-        for open_part in self._openers[1:]:
-            part = open_part()
-            _require_same_columns(part, self._first.part)
-            self._notes |= part.notes
-            part.notes = self._notes
+        first = self._first.part
+        for opener in self._openers[1:]:
+            part = _open_like(first.name, first.columns, opener)
+            first.notes |= part.notes
+            part.notes = first.notes
             yield Columns(part)
 
     def _jobs(self, kinds: Mapping[str, Kind]) -> Iterator[_Job]:
@@ -182,17 +207,16 @@ def _require(part: Part, names: Iterable[str]) -> None:
             )
 
 
-def _require_same_columns(part: Part, first: Part) -> None:
-    differences = [
-        f"{verb} {list_names(names)}"
-        for verb, these, those in (("lacks", first, part), ("adds", part, first))
-        if (names := sorted(set(these.columns) - set(those.columns)))
-    ]
-    if differences:
+def _open_like(first_name: str, columns: Sequence[str], opener: Callable[[], Part]) -> Part:
+    """Open a file that must have the first file's columns, in any order."""
+    part = opener()
+    found, wanted = set(part.columns), set(columns)
+    differences = {"lacks": sorted(wanted - found), "adds": sorted(found - wanted)}
+    if told := [f"{verb} {list_names(names)}" for verb, names in differences.items() if names]:
         raise InputError(
-            f"The header of {part.name} differs from that of {first.name}: it "
-            f"{' and '.join(differences)}."
+            f"The header of {part.name} differs from that of {first_name}: it {' and '.join(told)}."
         )
+    return part
 
 
 def _read_chunk(chunk: Chunk, readers: Mapping[str, Reader]) -> tuple[pl.DataFrame, float]:

@@ -82,7 +82,7 @@ def test_reads_as_the_clean_file(saved, content):
     table = saved(content)
     assert table.read().to_dict(as_series=False) == EXPECTED
     for name, values in EXPECTED.items():
-        assert saved(content).read([name])[name].to_list() == values
+        assert table.read([name])[name].to_list() == values
 
 
 @pytest.mark.parametrize(

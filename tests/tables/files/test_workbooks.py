@@ -53,11 +53,11 @@ def test_choosing_a_sheet(book):
     for sheet in ("Second", 2):
         assert open_table(path, ReadOptions(sheet=sheet)).read().rows() == [(3, 4)]
     with pytest.raises(InputError, match="Did you mean 'Second'"):
-        open_table(path, ReadOptions(sheet="secnd"))
+        open_table(path, ReadOptions(sheet="secnd")).read()
 
 
 def test_damaged_and_empty_workbooks(book, saved):
     with pytest.raises(InputError, match=r"cut\.xlsx is damaged"):
-        saved(book(Data=[["x"], [1]]).read_bytes()[:500], "cut.xlsx")
+        saved(book(Data=[["x"], [1]]).read_bytes()[:500], "cut.xlsx").read()
     with pytest.raises(InputError, match="is empty"):
-        open_table(book(Data=[]))
+        open_table(book(Data=[])).read()

@@ -11,7 +11,14 @@ import polars as pl
 from priorfit._base.errors import InputError
 from priorfit._base.text import list_names
 from priorfit.tables.files import dates
-from priorfit.tables.files.numbers import MISSING, NumberReader, is_missing, shown_decimal, unit_of
+from priorfit.tables.files.numbers import (
+    MISSING,
+    NumberReader,
+    are_bare,
+    is_missing,
+    shown_decimal,
+    unit_of,
+)
 from priorfit.tables.files.options import setting
 from priorfit.tables.files.part import BadCell, Kind, Part
 from priorfit.tables.files.text import NEVER_LABELS, clean, read_labels
@@ -73,7 +80,9 @@ class Columns:
         return bool(sample.cells)
 
     def _spread(self, cells: pl.Series, size: int) -> Sample:
-        chosen = cells.drop_nulls().gather_every(cells.count() // size + 1).to_list()
+        if len(cells) > 2 * size:
+            cells = cells.drop_nulls().gather_every(cells.count() // size + 1)
+        chosen = filter(None, cells.to_list())
         absent = {*NEVER_LABELS, *self.missing}
         values = [cell for cell in map(str.strip, chosen) if cell not in absent]
         marks = {cell for cell in set(values) if is_missing(cell)}
@@ -111,7 +120,7 @@ class Columns:
             return partial(self._read_truths, name, pl.Boolean if kind == "boolean" else pl.Float64)
         if kind != "number":
             return dates.DateReader.learn(name, self.part, kind, cells)
-        return NumberReader.learn(name, self.part, cells, self._decimal if cells else None)
+        return NumberReader.learn(name, self.part, cells, lambda: self._decimal if cells else None)
 
     @cached_property
     def _decimal(self) -> str | None:
@@ -119,7 +128,7 @@ class Columns:
         names = self.part.columns[:100]
         for chunk in self.part.chunks(list(dict.fromkeys(names)), {}):
             texts = [cells for cells in chunk.load() if cells.dtype == pl.String]
-            samples = [self._spread(cells, 50).cells for cells in texts]
+            samples = [self._spread(cells, 20).cells for cells in texts]
             return shown_decimal(cell for cells in samples if _are_numbers(cells) for cell in cells)
         return None
 
@@ -155,16 +164,18 @@ def _kind_of_text(cells: Sequence[str]) -> Kind:
         return "number"
     if _are_truths(cells):
         return "boolean"
-    kinds = Counter(dates.kind_of(cell) for cell in cells if any(map(str.isdigit, cell)))
+    kinds = Counter(dates.kind_of(cell) for cell in cells if len(cell) > 3 and not cell.isalpha())
     if 2 * (kinds["date"] + kinds["datetime"]) >= len(cells):
         return "datetime" if kinds["datetime"] else "date"
     return "time" if 2 * kinds["time"] >= len(cells) else "text"
 
 
 def _are_numbers(cells: Sequence[str]) -> bool:
-    counts = Counter(cells)
-    if _are_codes(list(counts)):
+    if _are_codes(cells):
         return False
+    if are_bare(cells):
+        return True
+    counts = Counter(cells)
     units: Counter[str | None] = Counter()
     for cell, count in counts.items():
         units[unit_of(cell)] += count

@@ -96,6 +96,7 @@ class DateReader:
     def _parse(self, cells: pl.Series) -> pl.Series:
         pattern = TIME if self.kind == "time" else MOMENT
         parts = cells.str.to_lowercase().str.extract_groups(pattern).struct.unnest()
+        start: pl.Expr
         if self.kind == "time":
             start = pl.when(pl.col("hour").is_not_null()).then(pl.datetime(2000, 1, 1))
         else:

@@ -36,7 +36,7 @@ def read_text(path: Path, part: Part, size: int) -> Iterator[tuple[bytes, float]
     with path.open("rb") as stored:
         total = os.fstat(stored.fileno()).st_size
         file = _decompressed(stored)
-        while block := _read(file, size):
+        while block := _read(file, _to_line_end(file, size) if done and file is stored else size):
             # ASCII reads the same in each encoding, so the first other block decides.
             if decoder is None and not block.isascii():
                 decoder = _decoder(_detect_encoding(block, part))
@@ -57,6 +57,15 @@ def _decompressed(stored: BinaryIO) -> BinaryIO:
         if re.match(magic, start):
             return import_module(module).open(stored)
     return stored
+
+
+def _to_line_end(file: BinaryIO, size: int) -> int:
+    """A block that ends with a line need not be copied to join the next."""
+    start = file.tell()
+    file.seek(start + size)
+    size += len(file.readline(size))
+    file.seek(start)
+    return size
 
 
 def _read(file: BinaryIO, size: int) -> bytes:

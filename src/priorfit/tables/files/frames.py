@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from priorfit._base.errors import InputError
+from priorfit._base.types import IntArray
 from priorfit.tables.files.layout import tidy
 from priorfit.tables.files.options import ReadOptions
 from priorfit.tables.files.part import SlicedPart
@@ -20,8 +21,8 @@ NOT_CELLS = (list, tuple, set, dict, bytes, complex, timedelta, np.ndarray)
 
 
 class FramePart(SlicedPart):
-    def __init__(self, data: Any, options: ReadOptions) -> None:
-        super().__init__("the table", options)
+    def __init__(self, data: Any, name: str, options: ReadOptions) -> None:
+        super().__init__(name, options)
         labels, self.height, self.native = _take_apart(data)
         self.columns = [_column_name(label) for label in labels]
         self.positions = {name: position for position, name in enumerate(self.columns)}
@@ -110,14 +111,19 @@ def _from_pandas(column: Any) -> Any:
         return _convert(column.to_numpy())
     if dtype == "category":
         labels = as_strings(pl.Series(_convert(dtype.categories)))
-        codes = pl.Series(column.cat.codes.to_numpy())
         levels = labels.cast(pl.Enum(labels.drop_nulls().unique(maintain_order=True)))
-        return levels.gather(codes.cast(pl.Int32).scatter((codes < 0).arg_true(), None))
+        return _decode(levels, column.cat.codes.to_numpy())
     if getattr(dtype, "storage", None) == "pyarrow":
         return pl.Series(column.array.__arrow_array__())
     if dtype.kind == "f":
         return column.to_numpy(np.float64, na_value=np.nan)
-    return _from_objects(column.astype(object).to_numpy(na_value=None).tolist())
+    codes, distinct = column.factorize()
+    return _decode(_from_objects(distinct.tolist()), codes)
+
+
+def _decode(values: pl.Series, codes: IntArray) -> pl.Series:
+    """pandas codes a missing value as -1."""
+    return values.gather(pl.Series(codes).scatter(np.flatnonzero(codes < 0), None))
 
 
 def _from_objects(values: list[Any]) -> pl.Series:

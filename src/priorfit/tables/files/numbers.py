@@ -1,8 +1,9 @@
 """Numbers as people write them: 1,234.5 and 1.234,5; (12) and 12-; $5, 5 kg and 5%."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -32,18 +33,24 @@ DIGITS = {
 }
 
 _BARE = re.compile(r"[-+]?(?:(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[-+]?[0-9]+)?|inf|infinity)", re.I)
+_BARE_LINES = re.compile(rf"(?:{_BARE.pattern}\n)*+", re.I)
 _missing, _parts = re.compile(MISSING).match, re.compile(PARTS).match
 _digits = {decimal: re.compile(pattern).match for decimal, pattern in DIGITS.items()}
 
 
 def is_missing(cell: str) -> bool:
     """Whether ``cell`` marks a missing value in a column of numbers or dates."""
-    return bool(_missing(cell))
+    return not cell[-1:].isdigit() and bool(_missing(cell))
 
 
 def is_number(cell: str) -> bool:
     """Whether ``cell`` is a number with no unit."""
     return unit_of(cell) == ""
+
+
+def are_bare(cells: Sequence[str]) -> bool:
+    """Whether all ``cells`` are digits with no more than a sign, a decimal mark and an exponent."""
+    return bool(_BARE_LINES.fullmatch("\n".join([*cells, ""])))
 
 
 def unit_of(cell: str) -> str | None:
@@ -60,14 +67,16 @@ def unit_of(cell: str) -> str | None:
     return (parts["before"] or "").strip() + (parts["after"] or "").strip()
 
 
-def shown_decimal(cells: Iterable[str]) -> str | None:
-    """The decimal mark of most cells that can be read with only one of the two."""
-    votes: Counter[str] = Counter()
+def shown_decimal(cells: Iterable[str], lead: float = math.inf) -> str | None:
+    """The decimal mark of most cells that can be read with only one, or the first to ``lead``."""
+    points = commas = 0
     for cell in cells:
         if ("." in cell or "," in cell) and (parts := _parts(cell)):
-            marks = [mark for mark, reads in _digits.items() if reads(parts["digits"])]
-            votes.update(marks if len(marks) == 1 else [])
-    return max(".,", key=votes.__getitem__) if votes else None
+            as_point, as_comma = (bool(_digits[mark](parts["digits"])) for mark in ".,")
+            points, commas = points + (as_point > as_comma), commas + (as_comma > as_point)
+            if abs(points - commas) >= lead:
+                break
+    return "," if commas > points else "." if points else None
 
 
 def _refuse_two_ways(cells: pl.Series, marks: str) -> None:
@@ -92,11 +101,11 @@ class NumberReader:
 
     @classmethod
     def learn(
-        cls, name: str, part: Part, sample: Sequence[str], others_decimal: str | None
+        cls, name: str, part: Part, sample: Sequence[str], others_decimal: Callable[[], str | None]
     ) -> "NumberReader":
-        """``others_decimal`` is the mark that the part's columns show as a whole."""
-        decimal = part.options.decimal or shown_decimal(sample[:100]) or others_decimal
-        if all(map(_BARE.fullmatch, sample)):
+        """``others_decimal`` gives the mark that the part's columns show as a whole."""
+        decimal = part.options.decimal or shown_decimal(sample, lead=5) or others_decimal()
+        if are_bare(sample):
             return cls(name, part, decimal, is_plain=True)
         units = Counter(unit for cell in sample if (unit := unit_of(cell)) is not None)
         return cls(name, part, decimal, max(units, key=units.__getitem__, default=""))
