@@ -78,6 +78,13 @@ class Formula:
         return cls(response, predictors)
 
     @property
+    def has_dot(self) -> bool:
+        def holds_dot(node: Expression) -> bool:
+            return node.kind == "." or any(map(holds_dot, node.parts))
+
+        return holds_dot(self.predictors)
+
+    @property
     def spanned_columns(self) -> set[str]:
         """Columns that ``.`` need not repeat: the response's, and those in ``C`` or a basis."""
         summands = self.predictors.parts if self.predictors.kind == "+" else ()

@@ -111,16 +111,14 @@ def _widths(tally: Tally) -> Counter[int]:
 
 
 def rechunk(batches: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
-    """The same rows in frames of this height, but for the last."""
+    """The same rows in frames of about this height. A batch that is near it is not copied."""
     held: list[pl.DataFrame] = []
-    height = 0
     for batch in batches:
-        while height + batch.height >= rows:
-            taken = rows - height
-            yield _joined([*held, batch.head(taken)])
-            held, height, batch = [], 0, batch.slice(taken)
-        if batch.height:
-            held, height = [*held, batch], height + batch.height
+        held.append(batch)
+        height = sum(frame.height for frame in held)
+        if 2 * height >= rows:
+            yield from _joined(held).iter_slices(-(-height // max(1, round(height / rows))))
+            held = []
     if held:
         yield _joined(held)
 

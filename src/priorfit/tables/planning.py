@@ -29,10 +29,10 @@ def plan_design(
     weights = [name for name in (sample_weight, row_sd) if name is not None]
     named = [*formula.response.columns, *formula.predictors.columns, *weights]
     table.require(named)
-    kinds = table.kinds()
-    has_levels = {name: kind in ("text", "boolean") for name, kind in kinds.items()}
     taken = {*formula.spanned_columns, *weights}
-    dot = [name for name in table.columns if name not in taken]
+    dot = [name for name in table.columns if name not in taken] if formula.has_dot else []
+    kinds = table.kinds([*named, *dot])
+    has_levels = {name: kind in ("text", "boolean") for name, kind in kinds.items()}
 
     terms, has_intercept = formula.expand(dot, has_levels)
     explicit = _used(formula.expand([], has_levels)[0])
