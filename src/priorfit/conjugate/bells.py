@@ -26,7 +26,7 @@ from priorfit.conjugate.special import (
 from priorfit.conjugate.student import standard_logpdf
 
 # Distances from the top, in widths, at which panels first break.
-_NEAR_RUNGS = (0.0, 2.5, 5.0, 8.0, 13.0, 22.0, 40.0)
+_NEAR_RUNGS = (0.0, 2.0, 4.5, 8.0, 13.0, 22.0, 40.0, 100.0, 300.0, 900.0)
 
 
 class Bell(ABC):
@@ -64,7 +64,7 @@ class Bell(ABC):
         """The position of the value at u times 1 + ``lift``: infinite if that is out of range."""
 
     def mean_beyond(self, u: Values) -> Values:
-        """The expected distance past a position so far out that its probability is negligible."""
+        """What lies past a position adds this to the mean, though its probability is negligible."""
         return np.zeros(np.shape(u))
 
     def __getitem__(self, index: Any) -> Self:
@@ -98,25 +98,39 @@ class RateBell(Bell):
         """The third derivative of ``logpdf`` over the second, at the top."""
 
     def narrow_point(self, mass: FloatArray, upper: bool) -> FloatArray:
-        """The value with this mass beyond it, by Newton's method from Cornish and Fisher's."""
+        """The value with this mass beyond it: by a series, then by Newton's method if far out."""
         sign, width = -1 if upper else 1, self.width()
-        u = sign * width * ndtri(mass)
-        u = u - self.lean() * (u * u + 2 * width**2) / 6
+        u = _cornish_fisher(sign * width * ndtri(mass), width**2, self.lean())
+        settled = np.abs(u) < 0.03
         for _ in range(8):
+            if settled.all():
+                break
             logs = np.log(self.narrow_tail(u, upper))
             step = np.nan_to_num(sign * (logs - np.log(mass)) * np.exp(logs - self.logpdf(u)))
-            u = u - step
-            if (np.abs(step) < 1e-7 * width).all():
-                break
+            u = np.where(settled, u, u - step)
+            settled |= np.abs(step) < 1e-7 * width
         return self.value(u)
 
     def narrow_tail(self, u: FloatArray, upper: bool) -> FloatArray:
-        """The mass above or below each of a vector of positions."""
+        """The mass above or below each position."""
         scores = np.sqrt(2 * (self.logpdf(0.0) - self.logpdf(u)))
         # One panel, over which the density falls by about 45 powers of e.
         span = np.copysign(self.width() * (np.sqrt(scores**2 + 90) - scores), u)
-        outer = np.where(scores < 40, sample(self[:, None].logpdf, u, u + span) @ WEIGHTS, 0.0)
+        outer = np.where(scores < 40, sample(self[..., None].logpdf, u, u + span) @ WEIGHTS, 0.0)
         return np.where(np.signbit(u) == upper, 1 - outer, outer)
+
+
+def _cornish_fisher(s: Values, w: Values, lean: Values) -> FloatArray:
+    """A quantile of a bell, from that of a Normal, s, whose variance w is its squared width.
+
+    These are the terms up to the fifth degree in s and √w that solve the quantile's equation,
+    w u'' + s u' = u'² (eᵘ - 1) / (1 + (1 - lean) (eᵘ - 1) / 2). The rest is 1e-13 at s = 0.03.
+    """
+    z, k = s * s, lean * lean
+    odd = 1 + (z * (k + 3) + w * (11 * k + 9)) / 144 + (z * (k + 3)) ** 2 / 69120
+    odd = odd - w * (4 * z * (k - 9) * (71 * k + 45) + w * (k * (1513 * k - 9882) - 1215)) / 622080
+    fourth = 3 * z * z * (k - 9) + z * w * (7 * k - 243) - 8 * w * w * (2 * k + 27)
+    return s * odd + lean * (fourth / 6480 - (z + 2 * w) / 6)
 
 
 def _growth(log_value: FloatArray, amount: Values) -> FloatArray:
@@ -263,5 +277,5 @@ class StudentBell(Bell):
         return u + lift * (self.loc + u)
 
     def mean_beyond(self, u: Values) -> Values:
-        power_law = np.exp(self.logpdf(u) + 2 * np.log(np.abs(u))) / self.dof / (self.dof - 1)
+        power_law = np.exp(self.logpdf(u) + 2 * np.log(np.abs(u))) / (self.dof - 1)
         return np.where(self.dof > 1, power_law, np.inf)

@@ -17,7 +17,7 @@ from priorfit.conjugate.distribution import Distribution
 from priorfit.conjugate.gamma import Gamma
 from priorfit.conjugate.normal import Normal
 from priorfit.conjugate.normal_inverse_gamma import NormalInverseGamma
-from priorfit.conjugate.ranking import rank
+from priorfit.conjugate.ranking import best_mean, rank
 from priorfit.conjugate.student import StudentT
 
 if TYPE_CHECKING:
@@ -51,8 +51,7 @@ class Comparison:
     @property
     def best(self) -> int:
         """The position of the arm with the least expected loss, which has the best mean."""
-        means = _bell(self.arms).mean_above(_bell(self.arms)[0])
-        return int(means.argmin() if self.smaller_is_better else means.argmax())
+        return best_mean(_bell(self.arms), -1 if self.smaller_is_better else 1)
 
     def lift(self, arm: int | str, baseline: int | str = 0) -> Distribution:
         """The distribution of arm / baseline - 1."""

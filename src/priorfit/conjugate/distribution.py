@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from priorfit._base.checks import as_floats, check_level, require
-from priorfit._base.types import FloatArray, Seed
+from priorfit._base.types import EPSILON, FloatArray, Seed
 from priorfit.conjugate.arrays import (
     Shape,
     Size,
@@ -121,7 +121,9 @@ class Distribution(ABC):
         common_shape(probability=mass.shape, groups=self.batch_shape)
         low, high = self.support()
         point = np.where(mass == 0, low, high) + np.zeros(self.batch_shape)
-        for upper, tail in ((False, mass), (True, 1 - mass)):
+        # A count whose cdf is ``mass`` must be found again after the rounding in that cdf.
+        above = (1 - mass) + 4 * EPSILON * self.is_discrete * (mass < 1)
+        for upper, tail in ((False, mass), (True, above)):
             if (chosen := ((mass > 0.5) == upper) & (tail > 0)).any():
                 found = self._tail_point(np.where(chosen, tail, 0.5), upper)
                 point = np.where(chosen, found, point)

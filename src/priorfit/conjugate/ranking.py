@@ -29,22 +29,29 @@ ARMS_PER_BLOCK = 16
 @quiet
 def rank(arms: Bell, sign: int = 1) -> tuple[FloatArray, FloatArray]:
     """Each arm's chance of being best, and its expected loss. Smaller wins if ``sign`` is -1."""
-    marks, widths = arms.marks(), arms.width()
-    reach = sign * (marks[[0, -1]] + arms.offset_from(arms[0]))
+    marks, widths, best = arms.marks(), arms.width(), best_mean(arms, sign)
+    reach = sign * (marks[[0, -1]] + arms.offset_from(arms[best]))
     # An arm that ends before some other begins has no chance that float64 can express.
     racing = np.flatnonzero(reach.max(axis=0) >= reach.min(axis=0).max())
     # Positions count from the narrowest arm, which can least afford rounding.
     origin = arms[racing[widths[racing].argmin()]]
-    leader = int((sign * arms.mean_above(origin))[racing].argmax())
-    race = _Race(arms[racing], origin, sign, leader)
-    edges = refine(
-        race.log_densities, _shared_edges(sign * (marks[:, racing] + race.offsets)), race.judge
-    )[0]
+    race = _Race(arms[racing], origin, sign, leader=int(np.searchsorted(racing, best)))
+    edges = _shared_edges(sign * (marks[:, racing] + race.offsets))
+    edges = refine(race.log_densities, edges, race.judge)[0]
+
     chances = np.zeros(widths.size)
     chances[racing] = race.chances / race.chances.sum()
-    ends = np.where(np.arange(racing.size) == leader, edges[0], edges[-1])
+    ends = np.where(racing == best, edges[0], edges[-1])
     least_loss = race.loss + race.arms.mean_beyond(sign * ends - race.offsets).sum()
-    return chances, least_loss + np.abs(arms.mean_above(race.arms[leader]))
+    return chances, least_loss + np.abs(arms.mean_above(arms[best]))
+
+
+def best_mean(arms: Bell, sign: int) -> int:
+    """The arm with the best mean. Gaps from a distant arm round together, so it measures again."""
+    best = 0
+    while (gaps := sign * arms.mean_above(arms[best])).max() > 0:
+        best = int(gaps.argmax())
+    return best
 
 
 def _shared_edges(marks: FloatArray) -> FloatArray:

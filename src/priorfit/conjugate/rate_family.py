@@ -48,11 +48,13 @@ class RateFamily(Family, Distribution):
         """Call one function on the ``chosen`` groups and their ``x``, and another on the rest."""
         if not chosen.any():
             return if_not(self, x)
+        if chosen.all():
+            return if_so(self, x)
         chosen, x = np.broadcast_arrays(chosen, x)
-        spread, result = self._spread(x.shape or (1,)), np.empty(x.shape)
+        spread, result = self._spread(x.shape), np.empty(x.shape)
         for case, function in ((chosen, if_so), (~chosen, if_not)):
             if case.any():
-                result[case] = function(spread[np.atleast_1d(case)], x[case])
+                result[case] = function(spread[case], x[case])
         return result
 
     def _tail(self, x: FloatArray, upper: bool) -> FloatArray:

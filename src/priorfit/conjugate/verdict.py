@@ -41,7 +41,7 @@ def _describe_range(low: float, high: float, relative: bool) -> str:
 def verdict(
     result: Comparison, pair: tuple[int, int], *, measure: str, relative: bool, level: float
 ) -> str:
-    """Names the first of the ``pair`` as the winner if its chance of being best reaches ``level``."""
+    """Names the first of the ``pair`` the winner if its chance of being best reaches ``level``."""
     leader, other = (result.names[arm] for arm in pair)
     low, high = (result.lift if relative else result.difference)(*pair).interval(level)
     size = f"its {measure} is probably {_describe_range(low, high, relative)} than {other}'s"

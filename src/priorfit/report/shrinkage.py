@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
 
 from priorfit._base.types import FloatArray
 from priorfit.conjugate import Distribution
@@ -41,6 +42,9 @@ def shrinkage_figure(
             axes.scatter(totals[seen], means, size, COLORS[0], linewidths=0, label="shrunk")
             axes.axhline(prior.mean(), color=COLORS[1], linewidth=1, label="prior mean")
             axes.set(xscale="log", xlabel=short_label(columns[1]), ylabel=measure)
+            # The default labels are mathematical text, which our style leaves unparsed.
+            axes.xaxis.set_major_formatter("{x:,.10g}")
+            axes.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1, 0.4)))
         figure.legend(loc="outside upper left", ncols=3, markerscale=1 if named else 2)
     return figure
 
