@@ -15,7 +15,7 @@ from priorfit._base.threads import blocks
 Total = TypeVar("Total")
 
 # How many results one task adds: the most that it holds at once, and the base of the tree's depth.
-BRANCHES = 8
+BRANCHES = 4
 CONNECT_SECONDS = 10
 PROGRESS_STEPS = 50
 

@@ -1,7 +1,9 @@
 """What the estimators share. Each is a thin shell around the model with the same options."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import fields
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,10 +12,13 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from priorfit._base.checks import as_positive, check_flag, check_level
+from priorfit._base.cluster import is_dask
 from priorfit._base.types import FloatArray, Matrix
+from priorfit.regression.dask_arrays import map_chunks, no_rows, summarize_chunks
 from priorfit.regression.fit_summary import FitSummary
 from priorfit.regression.model import Columns, Interval, LinearFit, Model
 from priorfit.regression.prediction import linear_prediction
+from priorfit.regression.row_summary import RowSummary, summarize
 from priorfit.regression.rows import Rows, as_matrix, check_rows, column_names, per_row
 
 
@@ -38,13 +43,33 @@ class LinearEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """Fit the model.
 
         ``sample_weight`` counts how many observations each row stands for. With ``row_sd``, row
-        i's noise is ``noise_sd * row_sd[i]``.
+        i's noise is ``noise_sd * row_sd[i]``. Dask arrays are summarised where they lie.
         """
+        if is_dask(X):
+            return self._fit_on_dask(X, y, sample_weight, row_sd)
         rows = check_rows(X, y, sample_weight, row_sd)
         return self._adopt(self._fit_rows(rows, Columns(rows.X.shape[1], rows.names)), X, y)
 
     def _fit_rows(self, rows: Rows, columns: Columns) -> Sequence[LinearFit]:
         return self._model().fit_rows(rows, columns)
+
+    def _fit_on_dask(self, X: Any, y: Any, sample_weight: Any, row_sd: Any) -> Self:
+        summaries = summarize_chunks(self._model(), X, y, sample_weight, row_sd)
+        columns = Columns(summaries[0].n_columns, column_names(X))
+        return self._adopt(self._fit_summaries(summaries, columns), no_rows(X), no_rows(y))
+
+    def _fit_summaries(
+        self, summaries: Sequence[RowSummary], columns: Columns
+    ) -> Sequence[LinearFit]:
+        return self._model().fit_summaries(summaries, columns)
+
+    def _summarize_more(self, X: Any, y: Any, sample_weight: Any, row_sd: Any) -> RowSummary:
+        """The summary of further rows, which must have the fitted columns."""
+        self._new_rows(no_rows(X) if is_dask(X) else X)
+        arguments = X, y, sample_weight, row_sd
+        if is_dask(X):
+            return summarize_chunks(self._model(), *arguments, may_be_weightless=True)[0]
+        return summarize(check_rows(*arguments, may_be_weightless=True))
 
     def _adopt(self, fits: Sequence[LinearFit], X: Any, y: Any) -> Self:
         """Take on finished fits. Nothing changes before this, so a failed fit loses nothing."""
@@ -85,8 +110,17 @@ class LinearEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             validate_data(self, X, skip_check_array=True, reset=False)
         return matrix
 
+    def _lazily(self, method: Callable[..., Any], X: Any, **options: Any) -> Any:
+        """``method`` on each chunk of a Dask array, by a copy that no later fit can change."""
+        self._new_rows(no_rows(X))
+        frozen = copy(self)
+        vars(frozen).pop("feature_names_in_", None)  # just checked, and chunks have no names
+        return map_chunks(partial(method, frozen), X, **options)
+
     def predict(self, X: Any) -> Any:
-        """The estimate of the response at each row."""
+        """The estimate of the response at each row. For a Dask array it is one too, still lazy."""
+        if is_dask(X):
+            return self._lazily(LinearEstimator.predict, X)
         return linear_prediction(self._new_rows(X), self.coef_.T, column_names(X)) + self.intercept_
 
     def summary(self, *, level: float = 0.95) -> FitSummary | list[FitSummary]:
@@ -122,6 +156,8 @@ class UncertainEstimator(LinearEstimator):
         """The posterior mean at each row and, if asked, the sd of a new observation there."""
         if not return_std:
             return super().predict(X)
+        if is_dask(X):
+            return self._lazily(UncertainEstimator.predict, X, return_std=True)
         matrix = self._new_rows(X)
         mean = linear_prediction(matrix, self.coef_.T, column_names(X)) + self.intercept_
         return mean, self._gather(lambda fit: fit.predict_sd(matrix), axis=-1)
@@ -133,6 +169,9 @@ class UncertainEstimator(LinearEstimator):
 
         A new observation's noise is ``noise_sd * row_sd``.
         """
+        if is_dask(X):
+            method = partial(UncertainEstimator.predict_interval, level=level, noise=noise)
+            return self._lazily(method, X, row_sd=row_sd)
         matrix, level = self._new_rows(X), check_level(level)
         sd: FloatArray | float = per_row(as_positive(row_sd, "row_sd"), "row_sd", matrix.shape[0])
         if not check_flag(noise, "noise"):
