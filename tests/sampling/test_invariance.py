@@ -70,10 +70,13 @@ def p_values(shape, prior, schedule, *, believed=None, replicates=1200, capacity
         y = X @ coef + noise * rng.normal(size=n_rows)
         design = make_design(np.column_stack([X, y]), n_rows + PRIOR_DOF)._replace(floor=PRIOR_DOF)
         scalars = np.array([noise, scale, 0.7, 0.4, 0.0])
-        state = State(coef, variances, design.response.copy(), scalars, rng.permutation(size))
+        state = State(
+            coef, variances, design.response - coef @ design.columns, scalars, rng.permutation(size)
+        )
         parts = design, believed or prior, schedule, state, new_scratch(design), group
+        start = coef[0]
         run_steps(*parts, rng, (0, 10), 10, False, draws)
-        assert draws[0, -2] != noise
+        assert draws[0, 0] != start
         results.append((y, coef, variances, *draws[0, -2:]))
     uniforms = as_uniforms(prior, X, *map(np.array, zip(*results, strict=True)))
     return {name: stats.kstest(values, "uniform").pvalue for name, values in uniforms.items()}
