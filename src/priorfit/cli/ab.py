@@ -11,7 +11,7 @@ from priorfit._base.text import format_number, format_table, printable
 from priorfit.cli.experiment import Experiment, Kind, parse_experiment
 from priorfit.cli.output import Json, Level, Plot, print_json, protect_inputs
 from priorfit.cli.reading import reads_tables
-from priorfit.conjugate import Comparison, compare
+from priorfit.conjugate import Comparison, StudentT, compare
 from priorfit.conjugate.verdict import deciding_pair, format_chance, format_change, verdict
 from priorfit.tables.files.options import ReadOptions
 
@@ -97,7 +97,7 @@ def ab(
     if as_json:
         print_json(report)
     else:
-        print(_arms_table(report), _changes_table(report), printable(report["verdict"]), sep="\n\n")
+        print(_arms_table(report), _changes_table(report), printable(sentence), sep="\n\n")
 
 
 def _settle_kind(kind: Kind | None, **flags: str | None) -> Kind | None:
@@ -118,7 +118,7 @@ def _find_baseline(names: list[str], baseline: str | None) -> int:
 
 def _report(experiment: Experiment, result: Comparison, base: int, level: float) -> dict[str, Any]:
     low, high = result.arms.interval(level)
-    means = result.arms.loc if experiment.kind is Kind.MEAN else result.arms.mean()
+    means = result.arms.loc if isinstance(result.arms, StudentT) else result.arms.mean()
     data_keys, arms = DATA_KEYS[experiment.kind], []
     for index, name in enumerate(result.names):
         totals = experiment.sums[index], experiment.sizes[index]

@@ -38,7 +38,7 @@ def read_experiment(
         raise InputError(f"{table.name} needs two or more arms in {arm!r} to compare.")
 
     summary = summary.sort("arm")
-    if success is not None and not summary["sum"].any():
+    if success is not None and not summary["sum"].sum():
         raise InputError(f"{outcome!r} is never {success!r}. Check the spelling of --success.")
     left_out = rows - int(summary["rows"].sum())
     if left_out:

@@ -61,8 +61,8 @@ class Joint:
     def landmarks(self) -> FloatArray:
         """Points that cut the prior into equally probable pieces, and any it knows to matter."""
         even = _method(self.prior, "quantile", "ppf", "icdf")(np.arange(1, PIECES) / PIECES)
-        own = self.prior._landmarks() if isinstance(self.prior, Distribution) else []
-        return np.append(even, own)
+        is_ours = isinstance(self.prior, Distribution)
+        return np.append(even, self.prior._landmarks()) if is_ours else even
 
     def __call__(self, x: FloatArray) -> FloatArray:
         logs = np.array((self.prior.logpmf if self.is_discrete else self.prior.logpdf)(x))

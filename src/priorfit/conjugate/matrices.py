@@ -52,8 +52,12 @@ def times(matrix: FloatArray, vector: FloatArray) -> FloatArray:
     return (matrix @ vector[..., None])[..., 0]
 
 
+def cholesky(matrix: FloatArray) -> FloatArray:
+    return np.asarray(np.linalg.cholesky(matrix), dtype=float)
+
+
 def log_determinant(matrix: FloatArray) -> FloatArray:
-    return 2 * np.log(diagonal(np.linalg.cholesky(matrix))).sum(axis=-1)
+    return 2 * np.log(diagonal(cholesky(matrix))).sum(axis=-1)
 
 
 def whitener(matrix: FloatArray) -> FloatArray:

@@ -146,7 +146,7 @@ class Mixture(Distribution):
         return highest_joint_peak(self)
 
     @quiet
-    def logpdf(self, *x: ArrayLike) -> Values:  # type: ignore[override]
+    def logpdf(self, *x: ArrayLike) -> Values:
         if self._is_univariate:
             return super().logpdf(*x)
         return plain(self._mix_logs(_along_last(one.logpdf(*x) for one in self.components)))

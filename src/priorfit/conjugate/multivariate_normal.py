@@ -92,7 +92,7 @@ class MultivariateNormal(Family):
     def sample(self, size: Size = None, rng: Seed = None) -> FloatArray:
         """Random vectors, with the axes of ``size`` first."""
         white = np.random.default_rng(rng).standard_normal(draw_shape(size, self._mean.shape))
-        return self._mean + matrices.times(np.linalg.cholesky(self._cov), white)
+        return self._mean + matrices.times(matrices.cholesky(self._cov), white)
 
     def to_scipy(self) -> Any:
         """The same distribution, of a single group, as a frozen one of ``scipy.stats``."""

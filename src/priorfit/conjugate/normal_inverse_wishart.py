@@ -79,7 +79,7 @@ class MultivariateStudentT(Family):
         generator = np.random.default_rng(rng)
         white = generator.standard_normal(draw_shape(size, self.loc.shape))
         white /= np.sqrt(generator.chisquare(self.dof, white.shape[:-1]) / self.dof)[..., None]
-        return self.loc + matrices.times(np.linalg.cholesky(self.scale), white)
+        return self.loc + matrices.times(matrices.cholesky(self.scale), white)
 
     def _marginals(self) -> StudentT:
         return StudentT(pad(self.dof, self.loc), self.loc, np.sqrt(matrices.diagonal(self.scale)))
@@ -180,9 +180,9 @@ class NormalInverseWishart(Family):
         mean, cov = as_vectors(mean, "mean", size), matrices.as_covariance(cov, "variance", size)
         self._check_groups(mean=mean.shape[:-1], variance=cov.shape[:-2])
         # In Bartlett's decomposition the entries are independent, and no large terms cancel.
-        root = np.linalg.cholesky(self.scatter)
+        root = matrices.cholesky(self.scatter)
         relative = matrices.whitener(cov) @ root
-        factor = np.linalg.qr(relative, mode="r")
+        factor = np.asarray(np.linalg.qr(relative, mode="r"))
         squares = matrices.diagonal(factor) ** 2
         bartlett = Gamma(self._halved_dofs(), 0.5).logpdf(squares).sum(axis=-1)
         bartlett -= (
@@ -200,7 +200,7 @@ class NormalInverseWishart(Family):
         lengths = np.sqrt(generator.chisquare(2 * self._halved_dofs(), shape[:-1]))
         bartlett = np.tril(generator.standard_normal(shape), -1)
         bartlett += np.maximum(lengths, 1e-150)[..., None] * np.eye(shape[-1])
-        root = np.linalg.cholesky(self.scatter) @ np.linalg.inv(bartlett.mT)
+        root = matrices.cholesky(self.scatter) @ np.linalg.inv(bartlett.mT)
         white = generator.standard_normal(shape[:-1]) / pad(np.sqrt(self.count), self.loc)
         return MeanAndVariance(self.loc + matrices.times(root, white), root @ root.mT)
 

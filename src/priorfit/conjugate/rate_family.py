@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from priorfit._base.threads import blocks, parallel_map
 from priorfit._base.types import BoolArray, FloatArray
@@ -22,6 +23,9 @@ BLOCK = 4096
 
 class RateFamily(Family, Distribution):
     """A family of two parameters over positive numbers, with one peak on the scale of its bell."""
+
+    @abstractmethod
+    def __init__(self, first: ArrayLike, second: ArrayLike, /) -> None: ...
 
     @abstractmethod
     def _bell(self) -> RateBell: ...

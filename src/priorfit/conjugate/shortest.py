@@ -84,7 +84,7 @@ def shortest_interval(
 
 def _shortest_of_counts(distribution: "Distribution", level: float) -> Ends | None:
     """The exact answer for one discrete distribution, unless it has too many counts to list."""
-    low, high = distribution._equal_tails(np.asarray((1 - level) / 2))
+    low, high = distribution.interval(level)
     first, last = max(2 * low - high, distribution.support()[0]), 2 * high - low
     if not last - first < MOST_COUNTS:
         return None

@@ -92,7 +92,7 @@ def plot_arms(result: Comparison, ax: Axes | None, *, level: float) -> Axes:
             _draw(axes, result.arms[arm], level, label)
         _add_legend(axes)
         of_all = "" if shown.size == len(result.names) else f" (top 6 of {len(result.names):,})"
-        axes.set_title(f"Each arm's chance of being best{of_all}")
+        axes.set_title(f"Chance of being best{of_all}")
         axes.set_ylabel("density")
     return axes
 
