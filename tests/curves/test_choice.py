@@ -182,6 +182,15 @@ def test_units_offsets_and_order_do_not_matter(seed, x_power, y_power, offset, s
     assert_allclose(got, pf.fit_curve(x, y).predict_interval(GRID), atol=1e-6)
 
 
+def test_a_table_gives_its_column_by_name():
+    x, y = noisy(wave, 20)
+    table = pd.DataFrame({"y": y, "depth": x})
+    curve = pf.fit_curve(table[["depth"]], table["y"])
+    assert_array_equal(curve.predict(table), curve.predict(x))
+    with pytest.raises(pf.InputError, match="no column 'depth'"):
+        curve.predict(table[["y"]])
+
+
 def test_weights_count_readings():
     x, y = noisy(wave, 30)
     counts = np.arange(30) % 4
@@ -313,6 +322,14 @@ def test_fits_from_several_threads_agree_and_keep_their_own_points():
             [1, 2, 4],
             {"basis": [pf.Spline(), pf.Polynomial(1)]},
             "with a size and without",
+        ),
+        ([1, 2, 3], HOURS[:3], {}, "y holds dates"),
+        ([1, 2, 3], [1, 2, 4], {"basis": pf.GaussianBasis(width=1e-9)}, "larger width"),
+        (
+            [1, 2, 3],
+            [1, 2, 4],
+            {"basis": pf.Polynomial(1), "priors": {"x": pf.Normal(1, 1)}},
+            "plain powers",
         ),
         ([1, 2, 3], [1e200, 2, 4], {}, "other units"),
         ([-1e308, 0, 1e308], [1, 2, 4], {}, "other units"),

@@ -33,6 +33,10 @@ def test_a_slope_that_may_be_zero_gives_no_bounds():
     assert line(NOISE).invert(NOISE.mean()).interval == (-np.inf, np.inf)
 
 
+def test_a_level_curve_fits_no_single_x():
+    assert "the curve is level" in repr(pf.fit_curve(X, 0 * X + 3).invert(3))
+
+
 def test_no_solution_and_several_are_explained():
     curve = pf.fit_curve(X, (X - 4) ** 2 + NOISE)
     several, none = curve.invert([9, -5])

@@ -45,8 +45,10 @@ def format_coordinates(coordinates: Sequence[float], kind: Kind, resolution: flo
         unit: Any = next(unit for unit, days in units if days <= resolution)
         texts = np.datetime_as_string(as_kind(coordinates, kind), unit=unit)
         return [text.replace("NaT", "no bound").replace("T", " ") for text in texts.tolist()]
-    texts = [format_resolved(value, resolution) for value in coordinates]
-    return [text + " days" * (kind == "duration") for text in texts]
+    scale, suffix = 1, ""
+    if kind == "duration":
+        scale, suffix = (1, " days") if resolution > 1e-3 else (86_400, " s")
+    return [format_resolved(scale * value, scale * resolution) + suffix for value in coordinates]
 
 
 def format_resolved(value: float, resolution: float) -> str:

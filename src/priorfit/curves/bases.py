@@ -41,7 +41,7 @@ class Basis(ABC):
         """One row for each x and one column for each function."""
         with np.errstate(all="ignore"):
             columns = self._columns(x)
-        if not np.abs(columns).max(initial=0.0) < LARGEST_VALUE:
+        if not -LARGEST_VALUE < columns.min(initial=0) <= columns.max(initial=0) < LARGEST_VALUE:
             raise InputError(
                 f"The basis ({self.describe()}) is not finite, or is beyond {LARGEST_VALUE:g}, at "
                 f"x = {x[self.is_defined(x).argmin()]:.15g}. Leave that x out."

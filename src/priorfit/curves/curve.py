@@ -25,6 +25,7 @@ from priorfit.curves.points import Points
 from priorfit.curves.reported import Reported, ReportedPosterior
 from priorfit.regression.fit_summary import FitSummary
 from priorfit.regression.model import Interval, Model, UncertainFit
+from priorfit.regression.rows import column_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -114,10 +115,11 @@ class Curve:
         return [Rival(self._fit_of(rank), share) for rank, share in enumerate(kept / kept.sum())]
 
     def _coordinates(self, x: Any, name: str = "x") -> FloatArray:
-        if isinstance(x, Mapping) or hasattr(x, "columns"):
-            if self.x_name not in getattr(x, "column_names", getattr(x, "columns", x)):
-                raise InputError(f"The table has no column {self.x_name!r}. Pass the column of x.")
+        names = list(x) if isinstance(x, Mapping) else column_names(x)
+        if names and self.x_name in names:
             x = x[self.x_name]
+        elif names and (len(names) > 1 or self.x_name != "x" or isinstance(x, Mapping)):
+            raise InputError(f"The table has no column {self.x_name!r}. Pass the column of x.")
         coordinates, kind = as_coordinates(x, name), kind_of(x)
         if kind != self.x_kind and coordinates.size:
             raise InputError(f"{name} holds {kind}s, but the curve was fitted to {self.x_kind}s.")

@@ -25,6 +25,7 @@ from priorfit.regression.gaussian import RidgeModel
 from priorfit.regression.gaussian.fit import no_noise_error
 from priorfit.regression.model import Model
 from priorfit.regression.models import make_model
+from priorfit.regression.rows import column_names
 
 # More points than this are pooled before the search, and thinned for plots.
 MOST_PLAIN_POINTS = 5_000
@@ -59,20 +60,21 @@ def fit_curve(
     """
     points, regression = check_points(x, y, sample_weight, row_sd), make_model(model, **options)
     bases, variable = _as_bases(basis, regression), _name(x, "x")
-    in_order = points if (np.diff(points.x) >= 0).all() else points.take(np.argsort(points.x))
-    choice = None
-    if len(bases) == 1 and not is_family(bases[0]):
-        chosen = fit_basis(fix(bases[0], points.x, regression), points, regression, variable)
-    else:
-        with serial_blas():  # waking its threads would take longer than these small problems
-            choice, chosen, points = _choose(bases, in_order, _check_choosing(regression), variable)
-    shown = np.linspace(0, len(in_order.x) - 1, min(len(in_order.x), MOST_PLAIN_POINTS))
+    sample, choice = points.thinned(MOST_PLAIN_POINTS).in_order(), None
+    with serial_blas():  # waking its threads would take longer than these small problems
+        if len(bases) == 1 and not is_family(bases[0]):
+            fixed = fix(bases[0], sample.x, regression)
+            _check_coefficient_options(fixed, regression)
+            chosen = fit_basis(fixed, points, regression, variable)
+        else:
+            ridge = _check_choosing(regression)
+            choice, chosen, points = _choose(bases, points.in_order(), ridge, variable)
     return Curve(
         chosen=chosen,
         choice=choice,
         model=regression,
         points=points,
-        sample=in_order.take(shown.round().astype(np.intp)),
+        sample=sample,
         x_name=variable,
         y_name=_name(y, "y"),
         x_kind=kind_of(x),
@@ -80,7 +82,7 @@ def fit_curve(
 
 
 def _name(values: Any, default: str) -> str:
-    name = getattr(values, "name", None)
+    name = (column_names(values) or [getattr(values, "name", None)])[0]
     return name if isinstance(name, str) and name else default
 
 
@@ -97,6 +99,15 @@ def _as_bases(basis: Any, model: Model) -> tuple[Basis, ...]:
     if len(bases) == 1 and isinstance(bases[0], Spline) and not _can_choose(model):
         return (replace(bases[0], size=bases[0].size or DEFAULT_SIZE),)
     return bases
+
+
+def _check_coefficient_options(basis: Basis, model: Model) -> None:
+    for option in ("priors", "positive"):
+        if getattr(model, option, None) and basis.report_map() is not None:
+            raise InputError(
+                f"{option} would act on the columns fitted for a {basis.describe()}, which are not "
+                "the coefficients reported. For plain powers of x pass standardize=False."
+            )
 
 
 def _can_choose(model: Model) -> bool:

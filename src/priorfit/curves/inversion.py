@@ -71,6 +71,8 @@ class Inversion:
 
     def __repr__(self) -> str:
         subject, count = f"A reading of {self.reading:.15g}", len(self._found)
+        if count == 0 and self._reached[0] <= self.reading <= self._reached[1]:
+            return f"{subject} fits no single {self._variable}: the curve is level there."
         if count == 0:
             low, high = self._texts(self._searched)
             miss = min(abs(y - self.reading) for y in self._reached)

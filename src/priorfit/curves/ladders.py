@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray
-from priorfit.curves.bases import Basis, Fourier, GaussianBasis
+from priorfit.curves.bases import MOST_FUNCTIONS, Basis, Fourier, GaussianBasis
 from priorfit.curves.polynomial import Polynomial
 from priorfit.curves.spline import Spline
 
@@ -87,6 +88,10 @@ class Ladder:
     def _bumps(self, width: float) -> GaussianBasis:
         low, span = self.distinct[0], self.distinct[-1] - self.distinct[0]
         gaps = math.ceil(span / width - 1e-6) + 2 * OVERHANG_WIDTHS
-        size = GaussianBasis(gaps + 1).size  # refuses too many before they are laid out
+        if gaps >= MOST_FUNCTIONS:
+            raise InputError(
+                f"Bumps of width {width:g} would number {gaps + 1:,} over the range of x, but the "
+                f"limit is {MOST_FUNCTIONS:,}. Use a larger width."
+            )
         centers = low + (span / 2 + width * (np.arange(gaps + 1) - gaps / 2))
-        return GaussianBasis(size, centers, float(width))
+        return GaussianBasis(centers=centers, width=float(width))

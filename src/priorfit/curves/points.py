@@ -10,7 +10,7 @@ from priorfit._base.checks import as_finite, as_nonnegative, as_positive, requir
 from priorfit._base.errors import InputError
 from priorfit._base.threads import blocks, parallel_map
 from priorfit._base.types import EPSILON, FloatArray, IntArray
-from priorfit.curves.axis import as_coordinates
+from priorfit.curves.axis import as_coordinates, kind_of
 from priorfit.curves.bases import LARGEST_VALUE, Basis
 from priorfit.regression.factoring import triangle
 from priorfit.regression.row_summary import RowSummary, add_summaries, summarize
@@ -40,6 +40,16 @@ class Points:
     def take(self, chosen: IntArray | slice) -> "Points":
         counts, sd = (None if each is None else each[chosen] for each in (self.counts, self.row_sd))
         return Points(self.x[chosen], self.y[chosen], counts, sd)
+
+    def in_order(self) -> "Points":
+        return self if (self.x[1:] >= self.x[:-1]).all() else self.take(np.argsort(self.x))
+
+    def thinned(self, most: int) -> "Points":
+        """A sample that keeps both ends of x. A regular one could fall in step with a cycle."""
+        if len(self.x) <= most:
+            return self
+        picks = np.random.default_rng(0).choice(len(self.x), most, replace=False)
+        return self.take(np.union1d(picks, [self.x.argmin(), self.x.argmax()]))
 
     def typical_row_sd(self, x: FloatArray) -> FloatArray | float:
         """The ``row_sd`` of the nearest points, interpolated to x."""
@@ -99,6 +109,8 @@ def check_points(
     x: Any, y: ArrayLike, sample_weight: ArrayLike | None, row_sd: ArrayLike | None
 ) -> Points:
     """A copy of the user's points, without those of zero weight."""
+    if kind_of(y) != "number":
+        raise InputError(f"y holds {kind_of(y)}s. Convert them to numbers in a unit of yours.")
     xs, ys = _one_column(as_coordinates(x, "x"), "x"), _one_column(as_finite(y, "y"), "y")
     if len(xs) != len(ys):
         raise InputError(f"x has {len(xs):,} values but y has {len(ys):,}. Give one y for each x.")

@@ -7,9 +7,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from priorfit._base.threads import blocks, parallel_map
 from priorfit._base.types import FloatArray
 from priorfit.curves.axis import as_coordinates, kind_of
 from priorfit.curves.bases import as_basis
+from priorfit.curves.points import BLOCK_POINTS
 from priorfit.curves.polynomial import Polynomial
 
 
@@ -43,9 +45,16 @@ class BasisFeatures(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> FloatArray:
         """The columns of each basis, side by side."""
         check_is_fitted(self, "bases_")
-        pairs = zip(self.bases_, self._coordinates(X, reset=False).T, strict=True)
-        parts = [basis.columns(x) for basis, x in pairs]
-        return parts[0] if len(parts) == 1 else np.hstack(parts)
+        coordinates = self._coordinates(X, reset=False)
+        edges = np.cumsum([0, *(len(basis.names()) for basis in self.bases_)])
+        features = np.empty((len(coordinates), edges[-1]))
+
+        def fill(span: slice) -> None:
+            for at, basis in enumerate(self.bases_):
+                features[span, edges[at] : edges[at + 1]] = basis.columns(coordinates[span, at])
+
+        parallel_map(fill, blocks(slice(0, len(features)), BLOCK_POINTS))
+        return features
 
     def _coordinates(self, X: Any, *, reset: bool) -> FloatArray:
         """X as numbers, with its dates and durations in days."""
