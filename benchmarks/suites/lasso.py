@@ -134,9 +134,10 @@ def fastest_peer(job, alphas, tolerances, most_gap=np.inf, trainings=()):
         file.flush()
         for name, ladder in tolerances.items():
             for tol in ladder:
-                if not (answer := ask(name, file.name, tol, 1.2 * best[0] + 0.2)):
+                if not (answer := ask(name, file.name, tol, 1.5 * best[0] + 0.2)):
                     break
                 if (gap := job.gap(alphas, answer[1])) <= most_gap:
+                    print(f"  {name}: {seconds(answer[0])} ({gap:.0e})", file=sys.stderr)
                     best = min(best, (answer[0], name, gap))
                     break
     return best

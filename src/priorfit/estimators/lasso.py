@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
+from priorfit._base.cluster import is_dask, needs_one_process
 from priorfit.estimators.base import LinearEstimator
 from priorfit.regression.lasso import CrossValidation, LassoModel
 from priorfit.regression.model import Columns, LinearFit
@@ -97,11 +98,15 @@ class Lasso(LinearEstimator):
         row_sd: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Fit the model. ``X`` may be sparse.
+        """Fit the model. ``X`` may be sparse, or a Dask array.
 
         ``sample_weight`` counts how many observations each row stands for, and ``row_sd`` divides
         a row's weight by its square. Rows with one label in ``groups`` stay in one fold.
         """
+        if is_dask(X):
+            if groups is not None:
+                raise needs_one_process("folds by groups need every row's label")
+            return super().fit(X, y, sample_weight, row_sd=row_sd)
         rows = check_rows(X, y, sample_weight, row_sd, keep_csc=True)
         fits = self._model().fit_rows(rows, Columns(rows.X.shape[1], rows.names), groups)
         return self._adopt(fits, X, y)

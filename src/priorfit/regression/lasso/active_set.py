@@ -12,7 +12,7 @@ import numpy as np
 from numpy import uintp
 
 from priorfit._base.types import EPSILON, FloatArray, IntArray
-from priorfit.regression.lasso.compiling import entry, inner
+from priorfit.regression.lasso.compiling import entry, inner, pasted
 from priorfit.regression.lasso.optimality import ROUNDING, Penalty
 
 # Columns appended in one pass over the factor.
@@ -21,6 +21,8 @@ BLOCK = 24
 WEAK_PIVOT = 1e-9
 # The first rounds at an alpha drop every wrong sign at once: quick, but not sure to descend.
 BOLD_ROUNDS = 3
+# Coefficients this large come from rounding in a dependent column, which then has to leave.
+LONGEST_MOVE = 1e7
 
 _NO_COLUMNS = np.empty((0, 0))
 
@@ -99,7 +101,7 @@ def _follow_path(problem: _Problem, state: _State, alphas: FloatArray, path: Flo
             path[step, j] = state.coef[j]
 
 
-@inner
+@pasted
 def _solve(problem: _Problem, state: _State, count: int, alpha: float) -> int:
     """Reach the optimum at one alpha, and return the number of active columns.
 
@@ -112,7 +114,7 @@ def _solve(problem: _Problem, state: _State, count: int, alpha: float) -> int:
         if waiting == 0 and attempt > 0:
             break
         count, weak = _append(problem, state, count, waiting, alpha, attempt > 0)
-        newest = state.active[count - 1]
+        newest = state.active[count - 1] if weak else -1
         while True:
             kept = _advance(problem, state, count, alpha, attempt < BOLD_ROUNDS and not weak)
             if kept == count:
@@ -133,7 +135,7 @@ def _solve(problem: _Problem, state: _State, count: int, alpha: float) -> int:
     return count
 
 
-@inner
+@pasted
 def _factor_afresh(problem: _Problem, state: _State, alpha: float) -> int:
     """Factor the non-zero columns. The smallest go last, from where it is cheap to leave."""
     waiting = np.intp(0)
@@ -229,7 +231,7 @@ def _append(
     return count, False
 
 
-@inner
+@pasted
 def _fill_gram_row(problem: _Problem, j: int) -> None:
     columns = problem.columns
     for other in range(len(columns)):
@@ -246,14 +248,16 @@ def _advance(problem: _Problem, state: _State, count: int, alpha: float, bold: b
     for i in range(count):
         goal[i] = state.forward[0, i] - alpha * state.forward[1, i]
     _solve_backward(state.upper, count, goal)
-    step = 1.0
+    step, length = 1.0, 0.0
     for i in range(count):
         j = state.active[i]
-        blocked_at[i] = 2.0
+        blocked_at[i], length = 2.0, length + abs(goal[i])
         if goal[i] * state.signs[j] <= 0 and (problem.positive or alpha * problem.l1[j] > 0):
             moves = state.coef[j] != 0 and not bold
             blocked_at[i] = state.coef[j] / (state.coef[j] - goal[i]) if moves else 0.0
             step = blocked_at[i] if blocked_at[i] < step else step
+    if not step * length < LONGEST_MOVE:
+        step = blocked_at[count - 1] = 0.0
     for i in range(count - 1, -1, -1):
         j = state.active[i]
         moved = goal[i] if step == 1 else state.coef[j] + step * (goal[i] - state.coef[j])
@@ -265,7 +269,7 @@ def _advance(problem: _Problem, state: _State, count: int, alpha: float, bold: b
     return count
 
 
-@inner
+@pasted
 def _remove(state: _State, place: int, count: int) -> None:
     """Delete a column of the factor, leaving ``count``, and rotate it back into a triangle."""
     upper, carried, one = state.upper, state.scratch[2], uintp(1)
@@ -323,7 +327,7 @@ def _update_gradient(problem: _Problem, state: _State, count: int, alpha: float)
         state.pull[j] = gradient[j]
 
 
-@inner
+@pasted
 def _solve_forward(upper: FloatArray, count: int, sides: FloatArray, width: int) -> None:
     """Overwrite the first ``width`` rows of ``sides`` with their solutions of ``R'x = side``."""
     whole = count - count % 4
@@ -346,7 +350,7 @@ def _solve_forward(upper: FloatArray, count: int, sides: FloatArray, width: int)
             sides[slot, p] /= upper[p, p]
 
 
-@inner
+@pasted
 def _solve_backward(upper: FloatArray, count: int, side: FloatArray) -> None:
     """Overwrite ``side`` with the solution of ``Rx = side``."""
     whole = count - count % 4

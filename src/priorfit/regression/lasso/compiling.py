@@ -13,6 +13,7 @@ _bare = partial(kernel, fastmath={"contract", "reassoc", "nsz"}, _nrt=False, no_
 
 entry = _bare()
 in_order = _bare(fastmath=False)
-# Leaving out the wrappers that Python would call halves the time to compile.
+# Leaving out the wrapper that Python would call shortens compiling.
 inner = _bare(no_cpython_wrapper=True)
-inlined = _bare(no_cpython_wrapper=True, forceinline=True)
+# Each level of calls optimises its callees again, so pasting some in compiles sooner.
+pasted = _bare(inline="always")

@@ -42,23 +42,22 @@ class DenseDesign(Design):
         )
         return block, None
 
-    def screen(self, residuals: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def screen(self, residuals: FloatArray) -> tuple[Matrix, FloatArray]:
         matrix, errors = self._screening
         weighted = residuals * self.roots
         if self.centred:  # X is not, so even the residual's rounding must sum to zero
             weighted -= (residuals @ self.roots)[:, None] * self.shares
         with np.errstate(all="ignore"):  # whatever overflows is checked again exactly
-            return product(weighted.astype(matrix.dtype), matrix), errors
+            return product(weighted.astype(matrix.dtype), matrix).astype(
+                np.float32, copy=False
+            ), errors
 
     @cached_property
     def _screening(self) -> tuple[Matrix, FloatArray]:
         """The quickest matrix that is precise enough for most columns, and its error bounds."""
-        raw_length = 1 + np.abs(self.centre[:-1]) * self.scale
+        uncentred_length = 1 + np.abs(self.centre[:-1]) * self.scale
         for matrix in (self.rough, self.X):
-            precision = np.finfo(matrix.dtype)
-            errors = float(precision.eps) * raw_length + float(precision.tiny) * self.scale
-            errors *= (self.roots.size + 4) / 2
-            errors[self.spread[:-1] > float(precision.max) * 1e-6] = np.inf
+            errors = self.screen_errors(float(np.finfo(matrix.dtype).eps) * uncentred_length)
             if np.count_nonzero(errors > COARSEST_SCREEN) <= errors.size // 50:
                 break
         return matrix, errors

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import uintp
 
 from priorfit._base.types import FloatArray, IntArray
-from priorfit.regression.lasso.compiling import entry, inlined, inner
+from priorfit.regression.lasso.compiling import entry, inner, pasted
 from priorfit.regression.lasso.design import Design
 from priorfit.regression.lasso.optimality import ROUNDING, Penalty, duality_gaps
 from priorfit.regression.lasso.sparse_design import stored_arrays
@@ -117,7 +117,7 @@ def _converge(
     return sweeps
 
 
-@inner
+@pasted
 def _sweep(
     columns: _Columns,
     members: IntArray,
@@ -149,27 +149,28 @@ def _sweep(
 @inner
 def _anderson(history: FloatArray, count: int, system: FloatArray) -> None:
     """Overwrite ``history[0]`` with the mix of the iterates whose mixed steps are shortest."""
-    for a in range(MEMORY):
-        for b in range(a, MEMORY):
+    last = len(system)
+    for a in range(last):
+        for b in range(a, last):
             total = 0.0
             for c in range(uintp(count)):
                 total += (history[a + 1, c] - history[a, c]) * (history[b + 1, c] - history[b, c])
             system[a, b] = system[b, a] = total * (1 + 1e-12 * (a == b))
-        system[a, MEMORY] = 1.0
-    for a in range(MEMORY):  # Gauss-Jordan; a zero pivot gives NaN, which the caller rejects
-        for b in range(MEMORY):
+        system[a, last] = 1.0
+    for a in range(last):  # Gauss-Jordan; a zero pivot gives NaN, which the leap rejects
+        for b in range(last):
             multiple = (a != b) * system[b, a] / system[a, a]
-            for c in range(MEMORY + 1):
+            for c in range(last + 1):
                 system[b, c] -= multiple * system[a, c]
     total = 0.0
-    for a in range(MEMORY):
-        total += system[a, MEMORY] / system[a, a]
+    for a in range(last):
+        system[a, 0] = system[a, last] / system[a, a]
+        total += system[a, 0]
     for c in range(uintp(count)):
-        history[0, c] = history[MEMORY, c]
-    for a in range(MEMORY - 1):
-        weight = system[a, MEMORY] / system[a, a] / total
-        for c in range(uintp(count)):
-            history[0, c] += weight * (history[a + 1, c] - history[MEMORY, c])
+        leap = 0.0
+        for a in range(MEMORY):
+            leap += system[a, 0] * (history[a + 1, c] - history[last, c])
+        history[0, c] = history[last, c] + leap / total
 
 
 @inner
@@ -207,7 +208,7 @@ def _try_leap(
     return level + lift
 
 
-@inlined
+@pasted
 def _dot(columns: _Columns, j: uintp, vector: FloatArray) -> float:
     start, total = uintp(columns.starts[j]), 0.0
     if columns.rows.size:
@@ -219,7 +220,7 @@ def _dot(columns: _Columns, j: uintp, vector: FloatArray) -> float:
     return total
 
 
-@inlined
+@pasted
 def _subtract(columns: _Columns, j: uintp, times: float, vector: FloatArray) -> None:
     start = uintp(columns.starts[j])
     if columns.rows.size:

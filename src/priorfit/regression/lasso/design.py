@@ -61,11 +61,15 @@ class Design(ABC):
         """The chosen columns as rows and, if sparse, the multiple of ``roots`` each is off by."""
 
     @abstractmethod
-    def screen(self, residuals: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Rough products of residuals with all the columns, before ``scale`` is applied.
+    def screen(self, residuals: FloatArray) -> tuple[Matrix, FloatArray]:
+        """Single-precision products of residuals with all the columns, before ``scale`` is applied.
 
         Also bounds on their errors, after ``scale``, for a residual of length 1.
         """
+
+    def screen_errors(self, rounding: FloatArray | float) -> FloatArray:
+        """The worst case for a sum over the rows, then for its rounding or underflow in float32."""
+        return (self.roots.size + 4) / 2 * rounding + 1e-7 + 1e-22 * self.scale
 
     def residuals(self, coef: FloatArray, block: Matrix, lean: FloatArray | None) -> FloatArray:
         """The residual of each row of ``coef`` on what ``columns`` gave."""

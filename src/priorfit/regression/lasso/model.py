@@ -90,11 +90,14 @@ class LassoModel(Model):
     def fit_rows(
         self, rows: Rows, columns: Columns, groups: ArrayLike | None = None
     ) -> Sequence[LassoFit]:
+        from priorfit.regression.lasso.paths import N_ALPHAS
         from priorfit.regression.lasso.routes import prepare
 
         splits = split_rows(rows, self.folds or self.cv, groups) if self.alpha in RULES else []
         with serial_blas():
-            return self._fit(prepare(self._settings(columns), rows, splits, 100 if splits else 1))
+            return self._fit(
+                prepare(self._settings(columns), rows, splits, N_ALPHAS if splits else 1)
+            )
 
     def fit_summaries(
         self, summaries: Sequence[RowSummary], columns: Columns

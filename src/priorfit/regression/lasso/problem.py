@@ -123,7 +123,7 @@ class Problem(ABC):
             gradient[np.abs(gradient) < 1e-12] = 0.0
             l1 = l1[l1 > 0]
         ratios = (gradient if self.settings.positive else np.abs(gradient)) / l1
-        return max(float(ratios.max()), 0.0) / max(self.settings.l1_ratio, 1e-3)
+        return float(ratios.max(initial=0.0)) / max(self.settings.l1_ratio, 1e-3)
 
     def _fit_free_columns(self) -> FloatArray:
         penalty = self.penalty

@@ -12,9 +12,12 @@ from priorfit.regression.lasso.tall import TallData
 from priorfit.regression.lasso.wide import WideData
 from priorfit.regression.rows import Rows
 
+FEW_COLUMNS = 200
+COLUMNS_PER_SOLUTION = 40
+
 
 def prepare(settings: Settings, rows: Rows, splits: Sequence[Split], n_alphas: int) -> Data:
-    if _gram_pays(rows, len(splits), n_alphas * rows.y.shape[1]):
+    if _gram_pays(rows, len(splits), n_alphas * rows.y.shape[1] * (1 + len(splits))):
         if sparse.issparse(rows.X):
             rows = replace(rows, X=rows.X.tocsr())
         return TallData.from_rows(settings, rows, splits)
@@ -22,11 +25,12 @@ def prepare(settings: Settings, rows: Rows, splits: Sequence[Split], n_alphas: i
 
 
 def _gram_pays(rows: Rows, n_splits: int, n_solutions: int) -> bool:
+    """Whether the products of all columns cost less than finding the few that are needed."""
     n_rows, n_columns = rows.X.shape
     if max(n_splits, 1) * (n_columns + rows.y.shape[1]) ** 2 > MOST_PRODUCTS:
         return False
-    if n_columns <= 200:
+    if n_columns <= FEW_COLUMNS:
         return True
-    if sparse.issparse(rows.X):
+    if sparse.issparse(rows.X):  # a pass over the Gram matrix against some sweeps of X
         return n_solutions > 3 and n_columns <= n_rows and n_columns**2 < 10 * rows.X.nnz
-    return n_columns <= n_rows and n_columns < 200 + 100 * n_solutions
+    return n_columns <= n_rows and n_columns < FEW_COLUMNS + COLUMNS_PER_SOLUTION * n_solutions

@@ -32,15 +32,16 @@ class SparseDesign(Design):
         block.data *= np.repeat(scale, np.diff(block.indptr)) * self.roots.take(block.indices)
         return block, self.offset[chosen] * scale
 
-    def screen(self, residuals: FloatArray) -> tuple[FloatArray, FloatArray]:
-        by_row, rough = self.X.T, np.empty((len(residuals), self.scale.size))
+    def screen(self, residuals: FloatArray) -> tuple[Matrix, FloatArray]:
+        by_row, rough = self.X.T, np.empty((len(residuals), self.scale.size), np.float32)
 
         def fill(span: slice) -> None:
             for row in range(span.start, span.stop):
-                rough[row] = by_row @ (residuals[row] * self.roots)
+                with np.errstate(over="ignore"):  # whatever overflows is checked again exactly
+                    rough[row] = by_row @ (residuals[row] * self.roots)
 
         share_out(fill, len(rough), 4 * len(rough) * self.X.nnz)
-        return rough, np.full(self.scale.size, EPSILON * self.roots.size)
+        return rough, self.screen_errors(2 * EPSILON)
 
 
 def shift_full_columns(X: sparse.csc_array) -> tuple[sparse.csc_array, FloatArray]:

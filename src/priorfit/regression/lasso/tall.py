@@ -9,10 +9,11 @@ from typing import Self
 
 import numpy as np
 
-from priorfit._base.kernels import kernel
+from priorfit._base.errors import InputError
 from priorfit._base.threads import blocks, parallel_map
 from priorfit._base.types import EPSILON, FloatArray, IntArray
 from priorfit.regression.lasso.active_set import solve_on_gram
+from priorfit.regression.lasso.compiling import in_order
 from priorfit.regression.lasso.optimality import duality_gaps
 from priorfit.regression.lasso.problem import (
     LOST_VARIANCE,
@@ -44,35 +45,36 @@ TWO_CHAINS = 300
 class TallData(Data):
     """The sums of products of ``[1, X - origin, y - origin]`` over pieces of the rows.
 
-    Piece ``i`` holds split ``i``'s test rows. Row ``i`` of ``training`` marks the pieces that the
-    split trains on, and its last row those that make up all the rows.
+    Piece ``i`` holds split ``i``'s test rows. Where those do not simply divide up the rows, each
+    split's training rows follow, and then all the rows.
     """
 
     def __init__(
-        self, settings: Settings, pieces: FloatArray, training: FloatArray, origin: FloatArray
+        self,
+        settings: Settings,
+        pieces: FloatArray,
+        origin: FloatArray,
+        n_splits: int,
+        totals: tuple[int, float],
     ) -> None:
-        self.settings, self.pieces, self.training, self.origin = settings, pieces, training, origin
-        self.n_splits, self.n_targets = len(training) - 1, origin.size - settings.columns.size
+        self.settings, self.pieces, self.origin, self.n_splits = settings, pieces, origin, n_splits
+        self.n_rows, self.count = totals
+        self.n_targets = origin.size - settings.columns.size
 
     @classmethod
     def from_rows(cls, settings: Settings, rows: Rows, splits: Sequence[Split]) -> Self:
         everything = RowBlocks(rows)
-        if not splits:
-            pieces, training = cross_products(everything)[None], np.ones((1, 1))
-        elif splits[0].train is None:
-            pieces = _products(everything, [split.test for split in splits])
-            training = _all_but_one(len(splits))
-        else:
-            sides = [split.test for split in splits] + [split.train for split in splits]
-            pieces = _products(everything, [*sides, np.arange(len(rows.y))])
-            training = np.eye(len(splits) + 1, len(pieces), len(splits))
-        data = cls(settings, pieces, training, everything.origin)
-        data.n_rows, data.count = count_rows(rows)
-        return data
+        sides = [split.test for split in splits]
+        if trainings := [split.train for split in splits if split.train is not None]:
+            sides += [*trainings, np.arange(len(rows.y))]
+        pieces = _products(everything, sides) if splits else cross_products(everything)[None]
+        return cls(settings, pieces, everything.origin, len(splits), count_rows(rows))
 
     @classmethod
     def from_summaries(cls, settings: Settings, parts: Sequence[RowSummary], split: bool) -> Self:
         parts = [part for part in parts if part.n_rows]
+        if not parts:
+            raise InputError("No row has any weight, so there is nothing to fit.")
         if split:
             require_two_folds(len(parts))
         origin = np.sort([part.origin for part in parts], axis=0)[len(parts) // 2]
@@ -81,19 +83,21 @@ class TallData(Data):
             mean = np.append(1.0, (part.origin - origin) + part.offset)
             np.outer(part.weight * mean, mean, out=piece)
             piece[1:, 1:] += dense(part.factor.T @ part.factor)
-        training = _all_but_one(len(parts))
-        data = cls(settings, pieces, training if split else training[-1:], origin)
-        data.n_rows = sum(part.n_rows for part in parts)
-        data.count = sum(part.count for part in parts)
-        return data
+        totals = sum(part.n_rows for part in parts), sum(part.count for part in parts)
+        if not split:
+            pieces = pieces.sum(axis=0, keepdims=True)
+        return cls(settings, pieces, origin, len(parts) * split, totals)
 
     def problem(self, target: int, split: int | None = None) -> "GramProblem":
-        products = self.pieces[0]
-        if len(self.pieces) > 1:
-            # Adding the other folds keeps digits that subtracting one from the total would lose.
-            marks = self.training[-1 if split is None else split]
-            products = (marks @ self.pieces.reshape(marks.size, -1)).reshape(products.shape)
-        return GramProblem(self, products, target)
+        pieces, count = self.pieces, self.n_splits
+        if len(pieces) > count:
+            return GramProblem(self, pieces[-1 if split is None else count + split], target)
+        # Adding the other folds keeps digits that subtracting one from the total would lose.
+        training = np.ones(count)
+        if split is not None:
+            training[split] = 0.0
+        products = training @ pieces.reshape(count, -1)
+        return GramProblem(self, products.reshape(pieces.shape[1:]), target)
 
     def test_error(self, target: int, split: int, problem: Problem, found: Solutions) -> FloatArray:
         assert isinstance(problem, GramProblem)
@@ -112,7 +116,8 @@ class GramProblem(Problem):
     def __init__(self, data: TallData, products: FloatArray, target: int) -> None:
         settings, origin, size = data.settings, data.origin, data.settings.columns.size
         self.rank, self.alone, self.gram = data.n_rows, not data.n_splits, np.empty((size, size))
-        centre, self.shift, spread, correlations = vectors = np.empty((4, size + 1))
+        vectors = np.empty((7, size + 1))
+        centre, self.shift, spread, correlations = vectors[:4]
         _standardize(products, origin, size + target, settings.fit_intercept, self.gram, vectors)
         super().__init__(settings, centre, spread, correlations[:size])
 
@@ -149,10 +154,6 @@ def count_rows(rows: Rows) -> tuple[int, float]:
     return int(np.count_nonzero(rows.counts)), float(rows.counts.sum())
 
 
-def _all_but_one(count: int) -> FloatArray:
-    return 1.0 - np.eye(count + 1, count)
-
-
 def _products(everything: RowBlocks, pieces: Sequence[IntArray]) -> FloatArray:
     """The sums of products of each piece of the rows, all measured from one origin."""
     products = np.empty((len(pieces), everything.width, everything.width))
@@ -174,7 +175,7 @@ def _products(everything: RowBlocks, pieces: Sequence[IntArray]) -> FloatArray:
     return products
 
 
-@kernel(no_cfunc_wrapper=True)
+@in_order
 def _standardize(
     products: FloatArray,
     origin: FloatArray,
@@ -188,7 +189,7 @@ def _standardize(
     """
     size, share = len(gram), 1 / products[0, 0]
     centre, shift, spread, correlations = vectors[0], vectors[1], vectors[2], vectors[3]
-    offset, rest, scale = np.empty(size + 1), np.empty(size + 1), np.empty(size + 1)
+    offset, rest, scale = vectors[4], vectors[5], vectors[6]
     for j in range(size + 1):
         column = j if j < size else target
         offset[j] = products[0, 1 + column] * share
