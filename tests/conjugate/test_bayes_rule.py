@@ -74,6 +74,13 @@ def test_a_laplace_prior_puts_the_mode_at_its_corner():
     assert abs(pf.bayes_rule(stats.laplace(), lambda x: -((x - 0.3) ** 2) / 2).mode()) < 1e-12
 
 
+def test_a_prior_with_infinite_density_inside():
+    posterior = pf.bayes_rule(stats.dgamma(0.5), lambda x: -np.abs(x) * np.where(x < 0, 3, 8))
+    # Each side is half of a Gamma(½, 1), whose mean of exp(-r x) is 1 / √(1 + r).
+    assert_allclose(np.exp(posterior.log_normalizer), 1 / 4 + 1 / 6, rtol=1e-9)
+    assert_allclose([posterior.cdf(0), posterior.mode()], [0.6, 0], atol=1e-9)
+
+
 def test_tails_and_expectations():
     normal = pf.bayes_rule(stats.Normal(), lambda x: 0)
     assert_allclose(normal.prob_above(30), stats.norm.sf(30), rtol=1e-10)

@@ -125,7 +125,8 @@ class Posterior(Distribution):
 
     def _on_axis(self, t: FloatArray) -> FloatArray:
         logs = self._axis.log_density(self._joint, t) - self._log_size
-        return logs + self._axis.log_stretch(t)
+        # A point of infinite density, as at the centre of a horseshoe prior, holds no mass itself.
+        return np.where(logs < np.inf, logs + self._axis.log_stretch(t), -np.inf)
 
     def _expect_positive(self, function: Function) -> float:
         """The mean of the positive part of ``function``."""
