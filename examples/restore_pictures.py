@@ -16,7 +16,7 @@ from priorfit.report.figures import new_figure, save_figure
 from priorfit.report.images import plot_picture
 
 rng = np.random.default_rng(0)
-scene, crop = data.astronaut().astype(float), np.s_[20:240, 115:335]
+scene, crop = data.astronaut().astype(float), np.s_[25:225, 125:325]
 clean = scene[crop]
 
 noisy = clean + rng.normal(0, 35, clean.shape)
@@ -33,14 +33,13 @@ jobs = {
     "Motion of 14 pixels": (blurred, "deblur", pf.deblur(blurred, psf)),
     "70% and two scratches missing": (holed, "inpaint", pf.inpaint(holed, missing)),
 }
-figure = new_figure(7.6, 5.5)
-figure.set_dpi(92)
+figure = new_figure(5.0, 3.65)
 for (top, bottom), (damage, (before, name, result)) in zip(
     figure.subplots(2, 3).T, jobs.items(), strict=True
 ):
     psnr = 20 * np.log10(255 / np.sqrt(np.mean((result.image - clean) ** 2)))
-    plot_picture(before, (0, 255), top).set_title(damage, loc="left", size=10)
+    plot_picture(before, (0, 255), top).set_title(damage, loc="left", size=7)
     plot_picture(result.image, (0, 255), bottom).set_title(
-        f"{name}: {psnr:.1f} dB", loc="left", size=10
+        f"{name}: {psnr:.1f} dB", loc="left", size=7
     )
 save_figure(figure, Path(sys.argv[1] if len(sys.argv) > 1 else ".") / "images.png")

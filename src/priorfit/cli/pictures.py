@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from priorfit._base.checks import check_choice
 from priorfit._base.errors import InputError
 from priorfit._base.text import format_number, printable
 from priorfit.cli.output import print_json, protect_inputs
 
 if TYPE_CHECKING:
     from priorfit.images import Restoration
+
+PLOT_ENDINGS = ".png", ".jpg", ".svg", ".pdf"
 
 Source = Annotated[Path, typer.Argument(metavar="IN", help="A PNG, TIFF or JPEG picture.")]
 Target = Annotated[
@@ -56,6 +59,8 @@ class Job:
         protect_inputs([self.target, self.plot, self.sd], [self.source, *other_inputs])
         if self.sd and (self.prior != "smooth" or self.sd.suffix.lower() not in (".tif", ".tiff")):
             raise InputError("--sd needs --prior smooth, and a file name that ends in .tif.")
+        if self.plot:
+            check_choice(self.plot.suffix.lower(), f"The ending of {self.plot}", PLOT_ENDINGS)
         picture = read_image(self.source)
         check_format(self.target, picture)
         options = {"prior": self.prior, "noise_sd": self.noise_sd, "strength": self.strength}

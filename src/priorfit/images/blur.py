@@ -61,7 +61,7 @@ class _Strip:
     A stationary filter, restricted to them, is a Toeplitz matrix for each frequency along them.
     """
 
-    def __init__(self, canvas: Canvas, taps: FloatArray, axis: int) -> None:
+    def __init__(self, canvas: Canvas, taps: FloatArray, axis: int, dtype: type) -> None:
         before, after = canvas.margins[axis]
         self.axis, self.lines = axis, np.arange(-after, before)
         self.columns = fft.rfft(taps.swapaxes(0, axis)[: before + after])
@@ -71,7 +71,7 @@ class _Strip:
         # Toeplitz matrices, both made of the last predictor.
         (ahead,) = deque(self.predictors(), maxlen=1)
         behind = np.vstack([np.zeros_like(ahead[:1]), ahead[:0:-1].conj()])
-        self.factors = fft.fft([ahead, behind], self.length, axis=1)
+        self.factors = fft.fft(np.stack([ahead, behind]), self.length, axis=1).astype(dtype)
 
     def predictors(self) -> Iterator[Planes]:
         """Levinson's recursion: prediction-error filters of each order, scaled to unit error."""
@@ -87,7 +87,7 @@ class _Strip:
     def add_solution(self, residual: Planes, out: Planes) -> None:
         """Add to the strip in ``out`` the values that the filter turns into ``residual`` there."""
         values, count = residual.swapaxes(0, self.axis)[self.lines], len(self.lines)
-        spectrum = fft.fft(fft.rfft(values.astype(np.float64)), self.length, axis=0)
+        spectrum = fft.fft(fft.rfft(values), self.length, axis=0)
         halves = fft.ifft(self.factors.conj() * spectrum, axis=1)[:, :count]
         plus, minus = self.factors * fft.fft(halves, self.length, axis=1)
         solved = fft.irfft(fft.ifft(plus - minus, axis=0)[:count], values.shape[1])
@@ -98,13 +98,13 @@ class Deconvolution:
     """The posterior for a prior with this spectrum of precisions, relative to the noise's."""
 
     def __init__(self, canvas: Canvas, precision: FloatArray | float, dtype: type) -> None:
-        complex_type = np.result_type(dtype, np.complex64)
+        complex_type = np.result_type(dtype, np.complex64).type
         self.canvas, self.variances = canvas, 1 / (canvas.gains + precision)
         self.transfer = canvas.transfer.astype(complex_type, copy=False)
         self.response = self.transfer.conj() * self.variances.astype(dtype)
         whitening = precision * self.variances  # the precision of the blurred canvas
         taps = canvas.back(whitening)
-        self.strips = [_Strip(canvas, taps, axis) for axis in (0, 1)]
+        self.strips = [_Strip(canvas, taps, axis, complex_type) for axis in (0, 1)]
         self.whitening: Planes = whitening.astype(dtype, copy=False)
 
     def _whiten_frame(self, spectrum: Planes) -> Planes:

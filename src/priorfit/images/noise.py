@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri
 
 from priorfit._base.types import BoolArray, FloatArray
 from priorfit.images.evidence import priors_of
@@ -55,10 +57,10 @@ def _quiet_variance(energies: Planes, overlap: float) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
-    """A copy of blocks from all over a picture, shaped (block, row, column, colour)."""
+    """Blocks from all over a picture, which stay as they are if its owner changes it."""
 
     picture: Picture
-    values: NDArray[Any]
+    grid: NDArray[Any]
     overlap: float  # how many overlapping blocks tell as much as one apart
 
     @classmethod
@@ -66,32 +68,38 @@ class Blocks:
         height, width = picture.shape
         step = max(2, math.ceil(math.sqrt(height * width / MOST_BLOCKS)))
         shape = min(8, height), min(8, width), picture.colors.shape[2]
-        windows = sliding_window_view(picture.colors, shape)[::step, ::step, 0]
-        return cls(picture, windows.copy().reshape(-1, *shape), max(1.0, (5 / step) ** 2))
+        # Of the picture and its blocks, the smaller is copied.
+        colors = picture.colors.copy() if step < 8 else picture.colors
+        grid = sliding_window_view(colors, shape)[::step, ::step, 0]
+        return cls(picture, grid if step < 8 else grid.copy(), max(1.0, (5 / step) ** 2))
+
+    @cached_property
+    def values(self) -> NDArray[Any]:
+        """Shaped (block, row, column, colour)."""
+        return self.grid.reshape(-1, *self.grid.shape[2:])
 
     def noise_sd(self) -> FloatArray:
         """The noise of each plane, in the planes' units."""
         if min(self.picture.shape) < 8:  # there is no whole block
             return np.array([prior.noise_sd for prior in priors_of(self.picture, None)])
         planes = self.picture.to_planes(self.values)
-        usable = self._usable(planes[0])
-        if not usable.any():
-            return np.zeros(len(planes))
+        flat = _has_flat_part(planes[0])
+        if np.count_nonzero(np.ptp(planes[0, flat], axis=(1, 2))) >= np.count_nonzero(~flat):
+            return np.zeros(len(planes))  # a clean drawing: most of its edges border on a flat part
         energies = np.square(planes.reshape(len(planes), -1, 64) @ _TRANSFORM) @ _BAND_MEANS
-        return np.sqrt([_quiet_variance(plane[usable], self.overlap) for plane in energies])
 
-    def _usable(self, brightness: Planes) -> BoolArray:
-        """The blocks in which noise shows fully: none if the picture is a clean drawing."""
-        flat = _has_flat_part(brightness)
-        constant = np.ptp(brightness[flat], axis=(1, 2)) == 0
-        if np.count_nonzero(~constant) > np.count_nonzero(~flat):
-            return np.zeros_like(flat)
-        values = self.values.reshape(len(flat), -1)
-        clipped = np.count_nonzero(
-            (values == self.picture.low) | (values == self.picture.high), axis=1
-        )
-        unclipped = ~flat & (clipped <= values.shape[1] // 16)
-        return unclipped if np.count_nonzero(unclipped) >= 0.1 * np.count_nonzero(~flat) else ~flat
+        def measure(usable: BoolArray, kept: FloatArray | float = 1.0) -> FloatArray:
+            return np.sqrt([_quiet_variance(one[usable], self.overlap) for one in energies / kept])
+
+        noise = measure(~flat)
+        ends = self.clipped_ends(self.picture.scale * float(noise.mean()))
+        if np.isinf(ends).all():
+            return noise
+        # Clipping hides noise: use the blocks with the least of it, and allow for what they have.
+        clipped = ((self.values == ends[0]) | (self.values == ends[1])).mean(axis=(1, 2))
+        shares = clipped.mean(axis=1)
+        usable = ~flat & (shares <= max(np.quantile(shares[~flat], 0.5), 1 / 16))
+        return measure(usable, _variance_kept(clipped).mean(axis=1, keepdims=True))
 
     def rounding_sd(self) -> float:
         """The error, in the planes' units, of rounding to the levels that the picture uses."""
@@ -111,10 +119,22 @@ class Blocks:
                 return False
             gaps = np.abs(self.values[self.values != end] - np.float64(end))
             gap = gaps.min(initial=np.inf)
-            return bool(gap < noise_sd / 3 and count > 3 * np.count_nonzero(gaps == gap))
+            return bool(gap < noise_sd / 2.5 and count > 3 * np.count_nonzero(gaps == gap))
 
         low, high = self.picture.low, self.picture.high
         return low if piles_up(low) else -math.inf, high if piles_up(high) else math.inf
+
+
+def _clipped_moments(distance: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The mean and variance of max(``distance`` + unit noise, 0)."""
+    density, inside = np.exp(-(distance**2) / 2) / math.sqrt(2 * math.pi), ndtr(distance)
+    mean = density + distance * inside
+    return mean, inside + distance * mean - mean**2
+
+
+def _variance_kept(clipped: FloatArray) -> FloatArray:
+    """The share of its variance that noise keeps when this share of it is clipped."""
+    return _clipped_moments(-ndtri(np.clip(clipped, 1e-6, 0.6)))[1]
 
 
 def noise_of(picture: Picture, given: float | None) -> FloatArray:
@@ -124,10 +144,8 @@ def noise_of(picture: Picture, given: float | None) -> FloatArray:
 
 def undo_clipping(means: FloatArray, ends: tuple[float, float], noise_sd: float) -> FloatArray:
     """The values whose noisy copies, clipped to ``ends``, have these ``means``."""
-    from scipy.special import ndtr
-
     distance = np.linspace(0, 5, 101)
-    lift = np.exp(-(distance**2) / 2) / math.sqrt(2 * math.pi) - distance * ndtr(-distance)
+    lift = _clipped_moments(distance)[0] - distance
     restored = means.copy()
     for end, inward in zip(ends, (noise_sd, -noise_sd), strict=True):
         if math.isfinite(end):

@@ -17,13 +17,15 @@ from priorfit.images.result import Restoration, Settings, overall
 from priorfit.images.sliding import shrink_cosines
 from priorfit.images.tiles import Window, cover, cover_all, cover_holes, whole
 
-MARGIN = 40
+MARGIN = 48
 LEAST_LEVEL = 1e-12  # keeps squares of values, in units of the level, within float32
 # For each pass over groups: how much of what was removed goes back into the pilot, and the noise
 # variance assumed. Giving some back recovers texture that the last pass took for noise.
 DENOISE_PASSES = (0.15, 1.4), (0.0, 1.0)
 # Matching on a wholly clean pilot favours patches that share its errors.
 GUIDE_SHARE = 0.35
+SCALES = 3
+COARSE_SHARE = 0.8
 DEBLUR_LEVELS = np.geomspace(8, 0.5, 10)
 DEBLUR_FREEDOM = 1.85  # the deconvolution's prior sd over the level that is then removed
 INPAINT_LEVELS = np.geomspace(0.4, 0.07, 20)
@@ -38,13 +40,25 @@ def _toward(start: Planes, end: Planes, share: float) -> Planes:
     return start + share * (end - start) if share else start
 
 
-def _denoise_planes(noisy: Planes, quick: bool) -> Planes:
+def _halve(planes: Planes) -> Planes:
+    """Half the size, with twice the values, so that white noise keeps its level."""
+    even = np.pad(planes, [(0, 0), *((0, side % 2) for side in planes.shape[1:])], "edge")
+    pairs = even[:, ::2] + even[:, 1::2]
+    return (pairs[:, :, ::2] + pairs[:, :, 1::2]) / 2
+
+
+def _denoise_planes(noisy: Planes, quick: bool, scales: int = SCALES) -> Planes:
     """Remove noise of standard deviation 1."""
     estimate = shrink_cosines(noisy, shrink_cosines(noisy))
     if not quick and min(noisy.shape[1:]) >= SMALLEST_SIDE:
         for phase, (share, variance) in enumerate(DENOISE_PASSES):
             groups = find_groups(_toward(estimate[0], noisy[0], GUIDE_SHARE), 24, phase)
             estimate = shrink_groups(noisy, _toward(estimate, noisy, share), groups, variance)
+    if scales > 1 and min(noisy.shape[1:]) >= 2 * SMALLEST_SIDE:
+        # Blotches wider than a patch pass for picture, but not at half the size.
+        changes = _denoise_planes(_halve(noisy), quick, scales - 1) - _halve(estimate)
+        for plane, change in zip(estimate, changes, strict=True):
+            plate.add_refined(COARSE_SHARE / 2 * (change - plate.laplacian(change) / 8), plane)
     return estimate
 
 
@@ -126,12 +140,17 @@ def _inpaint_planes(data: Planes, missing: BoolArray, start: Planes, noise_sd: f
     roughness = np.sqrt(plate.bending(start) / known)
     groups = find_groups(start[0] / _units(roughness)[0], 20)
     estimate = previous = start
+    diluted = noise_sd * (known / missing.size) ** 0.5  # the missing pixels add no noise
     for level in INPAINT_LEVELS:
-        units = _units(np.hypot(level * roughness, 1.7 * noise_sd * (known / missing.size) ** 0.5))
+        units = _units(np.hypot(level * roughness, 2.2 * diluted))
         guess = np.where(missing, _toward(estimate, previous, -0.8), data) / units  # momentum
         previous, estimate = estimate, shrink_groups(guess, guess, groups, 1.0) * units
     # The two priors err in different ways, so a mixture beats either.
-    return _toward(estimate, start, 0.15)
+    estimate = _toward(estimate, start, 0.15)
+    if noise_sd:
+        units = _units(np.full(1, 1.1 * diluted))
+        estimate = _denoise_planes(np.where(missing, estimate, data) / units, False) * units
+    return estimate
 
 
 def inpaint(picture: Picture, missing: BoolArray, settings: Settings) -> Restoration:

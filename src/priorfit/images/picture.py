@@ -101,7 +101,7 @@ class Picture:
     missing: BoolArray | None
     low: float
     high: float
-    center: float
+    center: FloatArray
     scale: float
     axes: FloatArray
 
@@ -117,7 +117,7 @@ class Picture:
             places = np.r_[np.argmin(mask), places[~mask.ravel()[places]]]
         some = colors[np.divmod(places, colors.shape[1])].astype(np.float64)
         # The median keeps float32's digits for the bulk of a picture that has a few hot pixels.
-        center = float(np.sort(some, axis=None)[some.size // 2])
+        center = np.sort(some, axis=0)[len(some) // 2]
         scale = high / 2 - low / 2 or 1.0
         if count == 1 or _is_grey(colors, mask):
             axes = np.ones((1, count))  # grey saved as RGB has the same noise in all channels
@@ -136,7 +136,9 @@ class Picture:
 
     def to_planes(self, colors: NDArray[Any], dtype: DTypeLike = np.float32) -> Planes:
         """Finite values that have colour as their last axis, with planes as their first."""
-        centered = np.subtract(colors[..., : len(self.axes)], self.center, dtype=np.float64)
+        centered = np.subtract(
+            colors[..., : len(self.axes)], self.center[: len(self.axes)], dtype=np.float64
+        )
         centered /= self.scale
         if len(self.axes) == 1:
             return np.ascontiguousarray(centered[None, ..., 0], dtype)
@@ -150,9 +152,7 @@ class Picture:
         for strip in strips(whole(colors.shape)):
             part = colors[strip]
             if self.missing is not None:
-                part = np.where(
-                    self.missing[window][strip][..., None], np.float64(self.center), part
-                )
+                part = np.where(self.missing[window][strip][..., None], self.center, part)
             planes[:, *strip] = self.to_planes(part, dtype)
         return planes
 
@@ -170,7 +170,7 @@ class Picture:
             colors = np.multiply(layers, self.scale, dtype=np.float64)
         else:
             colors = layers @ (self.scale * self.axes)
-        colors += self.center
+        colors += self.center[: len(self.axes)]
         return colors
 
     def restore(

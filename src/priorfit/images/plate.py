@@ -10,17 +10,20 @@ from priorfit._base.kernels import kernel
 from priorfit._base.threads import parallel_map
 from priorfit._base.types import BoolArray, FloatArray
 from priorfit.images.conjugate_gradients import conjugate_gradients
+from priorfit.images.narrow import fill_narrow_gaps
 from priorfit.images.picture import Planes
-from priorfit.images.tiles import hole_width
+from priorfit.images.tiles import around_holes, hole_width
 
-TOLERANCE = 2e-4  # of the root mean square of the known values
+TOLERANCE = 5e-5  # of the root mean square of the known values
 MOST_STEPS = 5000
+JOINED_SHARE = 0.35  # with more missing, the gaps have all but surely joined up
 PENALTIES = 1e-6, 1e4
 FINEST_STIFFNESS, COARSE_STIFFNESS = 20.0, 4.5  # u'L²u of one pixel, and of one spline above it
 
 
 class Plate:
-    """Minimises ``|known (u - data)|² + penalty |L u|²``, or with no penalty interpolates.
+    """Minimises ``|known (u - data)|² + penalty u'(L² + tension L)u``. With no penalty, it
+    interpolates.
 
     The preconditioner adds splines of every width up to that of the widest hole, each scaled by
     its own stiffness, so that a wide hole takes few more steps than a narrow one.
@@ -60,7 +63,7 @@ class Plate:
     def _precondition(self, residual: Planes, level: int = 0) -> Planes:
         step = residual * self.scales[level]
         if level + 1 < len(self.scales):
-            _add_refined(self._precondition(_coarsen(residual), level + 1), step)
+            add_refined(self._precondition(_coarsen(residual), level + 1), step)
             if level == 0:
                 step *= self.free
         return step
@@ -88,13 +91,17 @@ def fill(
     planes: Planes, missing: BoolArray, penalties: FloatArray | None = None, tension: float = 0.0
 ) -> Planes:
     """The plate of each plane: through the known pixels, or near them if it has a penalty."""
-    exact = Plate(missing, 0.0, tension) if penalties is None else None
-
-    def solve(index: int) -> Planes:
-        plate = exact or Plate(missing, float(np.asarray(penalties)[index]), tension)
-        return plate.solve(planes[index])
-
-    return np.stack(parallel_map(solve, range(len(planes))))
+    if penalties is not None:
+        plates = [Plate(missing, float(penalty), tension) for penalty in penalties]
+        return np.stack(parallel_map(lambda i: plates[i].solve(planes[i]), range(len(planes))))
+    filled, wide = planes.copy(), missing
+    if np.count_nonzero(missing) < JOINED_SHARE * missing.size:
+        wide = fill_narrow_gaps(filled, missing, tension)
+    for window in around_holes(wide, 2):
+        solved = parallel_map(Plate(wide[window], 0.0, tension).solve, filled[:, *window])
+        for plane, values in zip(filled, solved, strict=True):
+            plane[window] = values
+    return filled
 
 
 def choose_penalty(plane: Planes, missing: BoolArray, noise_sd: float) -> float:
@@ -135,7 +142,7 @@ def laplacian(plane: Planes) -> Planes:
 
 @kernel()
 def _coarsen(fine: Planes) -> Planes:
-    """The transpose of ``_add_refined``."""
+    """The transpose of ``add_refined``."""
     height, width = fine.shape
     coarse = np.zeros(((height + 1) // 2, (width + 1) // 2), fine.dtype)
     line, last = np.zeros(width + 3, fine.dtype), coarse.shape[1] - 1
@@ -155,7 +162,7 @@ def _coarsen(fine: Planes) -> Planes:
 
 
 @kernel()
-def _add_refined(coarse: Planes, fine: Planes) -> None:
+def add_refined(coarse: Planes, fine: Planes) -> None:
     """Add to ``fine`` the quadratic splines whose coefficients are ``coarse``."""
     height, width = fine.shape
     count = coarse.shape[1]

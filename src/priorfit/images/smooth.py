@@ -81,13 +81,16 @@ def blur_priors(picture: Picture, psf: FloatArray, settings: Settings) -> list[S
     return priors_of(picture, np.maximum(ranges, floor), _penalty(noise, settings), psf)
 
 
-def deconvolve(canvas: Canvas, data: Planes, priors: list[SmoothPrior]) -> Planes:
-    """The posterior mean on the canvas. Fills in the frame of ``data``, which lies on it too."""
+def deconvolve(
+    canvas: Canvas, data: Planes, priors: list[SmoothPrior], slack: float = 0.3
+) -> Planes:
+    """The posterior mean on the canvas. Fills in the frame of ``data``, which lies on it too, to
+    within ``slack`` times the noise: by default, well enough for another prior to start from."""
 
     def solve(index: int) -> Planes:
         prior, plane = priors[index], data[index].astype(np.float64)
         posterior = Deconvolution(canvas, prior.precision(canvas.eigenvalues), np.float64)
-        mean, settled = posterior.mean(plane, None, 0.02 * prior.noise_sd, FRAME_STEPS)
+        mean, settled = posterior.mean(plane, None, slack * prior.noise_sd, FRAME_STEPS)
         if not settled:
             message = f"The borders had not settled after {FRAME_STEPS} steps."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -103,7 +106,7 @@ def deblur(picture: Picture, psf: FloatArray, settings: Settings) -> Restoration
     def solve(window: Window) -> Planes:
         planes = picture.planes(window, np.float64)
         canvas = Canvas(planes.shape[1:], psf)
-        return deconvolve(canvas, canvas.extend(planes), priors)[canvas.inside]
+        return deconvolve(canvas, canvas.extend(planes), priors, 0.03)[canvas.inside]
 
     image = picture.restore("Deblurring", tiles_for(picture.shape, psf), solve)
     return _result(picture, image, priors, partial(variance.deblurred, picture.shape, psf))
@@ -143,7 +146,7 @@ def inpaint(picture: Picture, missing: BoolArray, settings: Settings) -> Restora
         counts.append(np.count_nonzero(~missing[window]) - 1)
         return filled
 
-    image = picture.restore("Inpainting", cover_holes(missing, 8), solve, picture.keep_known)
+    image = picture.restore("Inpainting", cover_holes(missing, 24), solve, picture.keep_known)
     # Each known pixel bends the plate by one prior variance on average: the evidence's choice.
     scales = np.sort(bendings, axis=0).sum(axis=0) / max(sum(counts), 1)
     return Restoration(picture, image, np.zeros(1), 0.0, 2.0, variance.Filled(missing, scales))

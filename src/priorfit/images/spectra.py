@@ -56,7 +56,7 @@ def _taper(length: int) -> FloatArray:
 
 def tapered_spectrum(pieces: Planes, psf: FloatArray) -> Spectrum:
     """The mean over blurred pieces, faded at their borders, whose steps would swamp the weak
-    waves. Fading mixes neighbouring waves and fills the blur's zeros, so the gains are mixed too."""
+    waves. Fading mixes nearby waves and fills the blur's zeros, so the gains are mixed too."""
     shape = pieces.shape[2:]
     tapers = [_taper(side) for side in shape]
     window = np.outer(*tapers)

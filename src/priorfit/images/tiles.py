@@ -107,6 +107,12 @@ def _clusters(missing: BoolArray, region: Window, gap: int) -> Iterator[Window]:
         yield from _clusters(missing, part, gap)
 
 
+def around_holes(missing: BoolArray, context: int) -> list[Window]:
+    """Windows, none overlapping, that hold the missing pixels and ``context`` pixels around them."""
+    bounds = whole(missing.shape)
+    return [_widen(box, context, bounds) for box in _clusters(missing, bounds, 2 * context)]
+
+
 def _cover_gaps(missing: BoolArray, region: Window, context: int, sides: float) -> list[Tile]:
     """Tiles whose margins are wide enough for a cut through a hole not to show."""
 
@@ -126,7 +132,6 @@ def cover_all(missing: BoolArray, context: int, sides: float = 1) -> list[Tile]:
 
 def cover_holes(missing: BoolArray, context: int, sides: float = 1) -> list[Tile]:
     """Tiles for the missing pixels and ``context`` pixels around them, and for no others."""
-    bounds = whole(missing.shape)
-    regions = [_widen(box, context, bounds) for box in _clusters(missing, bounds, 2 * context)]
+    regions = around_holes(missing, context)
     tiles = [tile for region in regions for tile in _cover_gaps(missing, region, context, sides)]
     return [tile for tile in tiles if missing[tile.core].any()]

@@ -3,7 +3,6 @@
 import math
 import warnings
 from functools import cache
-from itertools import islice
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from priorfit.images.tiles import Window, cover, cover_all, cover_holes, whole
 MARGIN = 64
 TILE_SIDES = 1.5
 LADDER, RUNGS = 1.5, range(-7, 5)  # the strengths tried, as powers of the ratio, times the noise
+TRIAL_ROUNDS = 6
 MOST_SPLITS = 3000
 RELAXATION = 1.7
 
@@ -42,8 +42,10 @@ def _choose_strength(picture: Picture, noise_sd: float) -> float:
     def risk(rung: int) -> float:
         def estimate(values: Planes) -> Planes:
             # A fixed number of steps, so that both runs are the same function of the data.
-            rounds = primal_dual.rounds(values, unit * LADDER**rung, missing)
-            return next(islice(rounds, 5, None))[0].estimate
+            solver, fidelity = primal_dual.start_solver(values, unit * LADDER**rung, missing)
+            for _ in range(TRIAL_ROUNDS):
+                solver.advance(values, fidelity)
+            return solver.estimate()
 
         plain, nudged = parallel_map(estimate, [data, data + probe / 8])
         return float(np.square((plain - data) * known).sum() + 16 * np.vdot(probe, nudged - plain))
@@ -96,26 +98,25 @@ def _split(
     """The alternating direction method: a Gaussian deconvolution and a round of TV denoising, each
     going on from its last, until they agree and stop moving to within ``tolerance``."""
     posterior = Deconvolution(canvas, coupling, data.dtype.type)
-    solver, debt = primal_dual.Solver(start), np.zeros_like(start)
+    solver = primal_dual.Solver(start, 0.15 * strength / coupling)
     fidelity = np.full((1, data.shape[2]), coupling / strength, data.dtype)
+    estimate, debt = start, np.zeros_like(start)
 
     def deconvolve(index: int) -> Planes:
-        return posterior.mean(data[index], solver.estimate[index] - debt[index], 0, 1)[0]
+        return posterior.mean(data[index], estimate[index] - debt[index], 0, 1)[0]
 
     for _ in range(MOST_SPLITS):
-        previous, sharp = (
-            solver.estimate.copy(),
-            np.stack(parallel_map(deconvolve, range(len(data)))),
-        )
-        target = previous + RELAXATION * (sharp - previous) + debt
-        solver.advance(target, fidelity, 0.15 * strength / coupling)
-        debt = target - solver.estimate
-        residuals = ((solver.estimate - other)[canvas.inside] for other in (sharp, previous))
+        sharp = np.stack(parallel_map(deconvolve, range(len(data))))
+        target = estimate + RELAXATION * (sharp - estimate) + debt
+        solver.advance(target, fidelity)
+        previous, estimate = estimate, solver.estimate()
+        debt = target - estimate
+        residuals = ((estimate - other)[canvas.inside] for other in (sharp, previous))
         if all(np.square(residual).mean() <= tolerance**2 for residual in residuals):
-            return solver.estimate
+            return estimate
     message = f"Total variation had not settled after {MOST_SPLITS:,} steps. Try a larger tol."
     warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return solver.estimate
+    return estimate
 
 
 def deblur(picture: Picture, psf: FloatArray, settings: Settings) -> Restoration:

@@ -14,7 +14,7 @@ MOST_SIDE = 1200
 
 
 def plot_picture(image: NDArray[Any], ends: tuple[float, float], ax: Axes | None = None) -> Axes:
-    """Show the colours, without alpha, from black at the first of ``ends`` to white at the other."""
+    """Show the colours, without alpha, from black at one of ``ends`` to white at the other."""
     step = -(-max(image.shape[:2]) // MOST_SIDE)  # skipping pixels, as averaging would hide noise
     colors = colors_of(image)[::step, ::step] * np.ones(3)
     shown = np.clip(np.nan_to_num((colors - ends[0]) / (ends[1] - ends[0] or 1)), 0, 1)
