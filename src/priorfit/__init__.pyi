@@ -15,9 +15,11 @@ from .conjugate import StudentT as StudentT
 from .conjugate import bayes_factor as bayes_factor
 from .conjugate import bayes_rule as bayes_rule
 from .conjugate import compare as compare
+from .curves import Basis as Basis
 from .curves import Curve as Curve
 from .curves import Fourier as Fourier
 from .curves import GaussianBasis as GaussianBasis
+from .curves import Inversion as Inversion
 from .curves import Polynomial as Polynomial
 from .curves import Spline as Spline
 from .curves import fit_curve as fit_curve
@@ -41,6 +43,7 @@ from .regression.lasso import lasso_path as lasso_path
 from .regression.lasso import lasso_prior_scale as lasso_prior_scale
 from .tables.files.options import ReadOptions as ReadOptions
 from .workflow import Fit as Fit
+from .workflow import ModelComparison as ModelComparison
 from .workflow import compare_models as compare_models
 from .workflow import fit as fit
 from .workflow import load as load

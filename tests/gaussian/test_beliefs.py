@@ -55,7 +55,9 @@ def test_named_beliefs_are_exact(shape, alpha, noise_sd):
     assert_allclose(model.log_evidence_, evidence, rtol=1e-9)
     row = np.append(1, X[0])
     sds = np.sqrt(row @ covs @ row + np.exp(2 * log_sds))
-    tails = [weights @ stats.norm(means @ row, sds).cdf(end) for end in model.predict_interval(X[:1])]
+    tails = [
+        weights @ stats.norm(means @ row, sds).cdf(end) for end in model.predict_interval(X[:1])
+    ]
     assert_allclose(tails, [0.025, 0.975], rtol=1e-7)
     draws = model.posterior_.sample(50_000, rng=1)
     assert_allclose(draws.std(axis=0), model.coef_se_, rtol=0.03)
@@ -82,7 +84,9 @@ def test_alpha_is_the_most_probable_under_beliefs():
         return evidence + np.log(alpha) / 2 - np.log1p(alpha / 5)
 
     best = pf.Ridge(priors=priors).fit(X, y).alpha_
-    assert all(log_posterior(best * factor) < log_posterior(best) for factor in (0.1, 0.999, 1.001, 10))
+    assert all(
+        log_posterior(best * factor) < log_posterior(best) for factor in (0.1, 0.999, 1.001, 10)
+    )
 
 
 def test_a_belief_at_odds_with_the_data_is_weighed_and_reported():

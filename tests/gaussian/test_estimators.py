@@ -27,7 +27,9 @@ MODELS = [pf.LeastSquares(), pf.Ridge(), pf.Ridge(2.0)]
 
 
 def everything(model):
-    return np.hstack([model.intercept_, model.coef_, model.intercept_se_, model.coef_se_, model.noise_sd_])
+    return np.hstack(
+        [model.intercept_, model.coef_, model.intercept_se_, model.coef_se_, model.noise_sd_]
+    )
 
 
 @parametrize_with_checks(MODELS)
@@ -43,7 +45,11 @@ def test_grid_search_over_a_pipeline():
     assert search.best_params_ == {"polynomialfeatures__degree": 3, "ridge__alpha": "loo"}
 
 
-@given(seed=st.integers(0, 10**6), wide=st.booleans(), model=st.sampled_from([*MODELS, pf.Ridge("loo")]))
+@given(
+    seed=st.integers(0, 10**6),
+    wide=st.booleans(),
+    model=st.sampled_from([*MODELS, pf.Ridge("loo")]),
+)
 def test_units_and_offsets_change_nothing_but_the_units(seed, wide, model):
     rng = np.random.default_rng(seed)
     X, y = problem(*((10, 25) if wide and isinstance(model, pf.Ridge) else (30, 5)), seed)
@@ -89,14 +95,18 @@ def test_a_failed_fit_leaves_the_model_as_it_was():
 @pytest.mark.parametrize("model", [*MODELS, pf.Ridge("loo"), pf.Ridge(priors={0: pf.Normal(1, 1)})])
 def test_several_targets_equal_separate_fits(model):
     X, y = problem(60, 4)
-    targets = np.column_stack([y, 1e6 * np.sin(y), X[:, 1]+ np.cos(y)])
+    targets = np.column_stack([y, 1e6 * np.sin(y), X[:, 1] + np.cos(y)])
     joint = clone(model).fit(X, targets)
     for at in range(3):
         alone = clone(model).fit(X, targets[:, at])
         assert_allclose(joint.coef_[at], alone.coef_, rtol=1e-8)
         assert_allclose(joint.coef_interval()[1][at], alone.coef_interval()[1], rtol=1e-8)
-        assert_allclose(joint.predict_interval(X)[0][:, at], alone.predict_interval(X)[0], rtol=1e-8)
-    assert_allclose(pf.ridge_path(X, targets, [1.0]).loo_mse[:, 0], pf.ridge_path(X, y, 1.0).loo_mse)
+        assert_allclose(
+            joint.predict_interval(X)[0][:, at], alone.predict_interval(X)[0], rtol=1e-8
+        )
+    assert_allclose(
+        pf.ridge_path(X, targets, [1.0]).loo_mse[:, 0], pf.ridge_path(X, y, 1.0).loo_mse
+    )
 
 
 @pytest.mark.parametrize("shape", [(3000, 40), (40, 300)])
@@ -207,7 +217,9 @@ def test_fits_from_several_threads_and_after_a_fork():
     assert threadpool_info() == before
     if "fork" in multiprocessing.get_all_start_methods():
         reader, writer = multiprocessing.Pipe()
-        child = multiprocessing.get_context("fork").Process(target=lambda: writer.send(threaded_fit()))
+        child = multiprocessing.get_context("fork").Process(
+            target=lambda: writer.send(threaded_fit())
+        )
         child.start()
         assert reader.poll(60)
         assert_array_equal(reader.recv(), expected)

@@ -37,7 +37,9 @@ def test_it_maximises_the_gaussian_likelihood():
 
     best = optimize.minimize(negative_log_likelihood, np.array([4.0, 0, 0, 1])).x
     model = pf.LeastSquares().fit(X, y)
-    assert_allclose([model.intercept_, *model.coef_, np.log(model.noise_variance_ml_)], best, atol=1e-4)
+    assert_allclose(
+        [model.intercept_, *model.coef_, np.log(model.noise_variance_ml_)], best, atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("as_input", [np.asarray, sparse.csr_array])
@@ -52,7 +54,9 @@ def test_any_rank_and_shape_gives_the_pseudo_inverse_solution(shape, as_input):
 @pytest.mark.parametrize("n_rows", [60, 30_000])
 def test_dependent_columns_are_named_and_only_they_lose_their_intervals(n_rows):
     rng = np.random.default_rng(3)
-    table = pd.DataFrame({"area": 1e-9 * rng.normal(size=n_rows), "time": 1e12 + rng.normal(size=n_rows)})
+    table = pd.DataFrame(
+        {"area": 1e-9 * rng.normal(size=n_rows), "time": 1e12 + rng.normal(size=n_rows)}
+    )
     table[["a", "b", "c"]] = np.eye(3)[rng.integers(3, size=n_rows)]
     table["metres"] = 1e6 + rng.normal(size=n_rows)
     table["feet"] = table["metres"] / 0.3048  # dependent only to within its rounding
@@ -84,3 +88,12 @@ def test_a_perfect_wide_fit_has_estimates_but_no_noise():
         model.predict_interval(X)
     known = pf.LeastSquares(noise_sd=2.0).fit(X, y)
     assert_allclose(known.predict(X, return_std=True)[1], 2 * np.sqrt(2))
+
+
+def test_an_ill_conditioned_group_stays_out_of_a_dependence_beside_it():
+    rng = np.random.default_rng(0)
+    powers = rng.uniform(3, 9, (80, 1)) ** np.arange(1, 10)
+    X, y = np.hstack([powers, np.eye(3)[rng.integers(3, size=80)]]), rng.normal(size=80)
+    model, reduced = pf.LeastSquares().fit(X, y), pf.LeastSquares().fit(X[:, :-1], y)
+    assert model.dependent_columns_ == ["x9", "x10", "x11"]
+    assert_allclose(model.coef_[:9], reduced.coef_[:9], rtol=1e-9)

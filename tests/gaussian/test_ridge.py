@@ -233,3 +233,16 @@ def test_noise_free_and_constant_responses(shape):
     if shape[0] > shape[1] + 5:
         exact = pf.Ridge().fit(X, X @ np.arange(shape[1]) + 1)
         assert_allclose(exact.coef_, np.arange(shape[1]), atol=1e-11)
+
+
+@pytest.mark.parametrize("units", [1.0, 1e5])
+@pytest.mark.parametrize("seed", range(6))
+def test_singular_values_that_fade_into_rounding(seed, units):
+    rng = np.random.default_rng(seed)
+    x = np.sort(rng.beta(0.5, 3, 45))
+    X, y = np.exp(-(np.subtract.outer(x, np.linspace(0, 1, 30)) ** 2) * 30), rng.normal(size=45)
+    X[:, 0] *= units
+    penalty, ones = np.full(30, 0.01), np.ones(45)
+    path = pf.ridge_path(X, y, [0.01], standardize=False)
+    assert_allclose(path.coef[0], twin.solve(X, y, penalty).mean[1:], atol=1e-8)
+    assert_allclose(path.loo_mse[0], twin.leave_one_out(X, y, penalty, ones), rtol=1e-6)

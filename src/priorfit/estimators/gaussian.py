@@ -1,16 +1,18 @@
 """Least squares and ridge as scikit-learn estimators."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from priorfit._base.errors import InputError
 from priorfit.estimators.base import UncertainEstimator
 from priorfit.regression.gaussian import LeastSquaresModel, RidgeModel
+from priorfit.regression.gaussian.iterative import DeferredProblem, fit_iteratively
 from priorfit.regression.model import Columns
 from priorfit.regression.row_summary import RowSummary, summarize
-from priorfit.regression.rows import Rows, check_rows
+from priorfit.regression.rows import Rows
 
 if TYPE_CHECKING:
     from priorfit.conjugate import MultivariateNormal, Normal
@@ -19,12 +21,17 @@ if TYPE_CHECKING:
 class GaussianEstimator(UncertainEstimator):
     """Keeps the summary of its rows, so that more can be added."""
 
-    _summary: RowSummary
+    _seen: RowSummary | DeferredProblem
 
     def _fit_rows(self, rows: Rows, columns: Columns) -> Any:
         model, summary = self._model(), summarize(rows)
         fits = model.fit_summary(summary, columns, rows)
-        self._summary = summary
+        self._seen = summary
+        return fits
+
+    def _fit_summaries(self, summaries: Sequence[RowSummary], columns: Columns) -> Any:
+        fits = super()._fit_summaries(summaries, columns)
+        (self._seen,) = summaries
         return fits
 
     def partial_fit(
@@ -39,18 +46,17 @@ class GaussianEstimator(UncertainEstimator):
         model = self._model()
         if reason := model.needs_rows(0, 0):
             raise InputError(f"partial_fit keeps no rows, but {reason}. Use fit, or another alpha.")
-        if not hasattr(self, "_summary"):
+        if not hasattr(self, "_seen"):
             return self.fit(X, y, sample_weight, row_sd=row_sd)
-        self._new_rows(X)
-        rows = check_rows(X, y, sample_weight, row_sd, may_be_weightless=True)
-        if rows.y.shape[1] != self._summary.n_targets:
+        added = self._summarize_more(X, y, sample_weight, row_sd)
+        if added.n_targets != len(self._fits):
             raise InputError(
-                f"y has {rows.y.shape[1]} targets, but the earlier rows had "
-                f"{self._summary.n_targets}."
+                f"y has {added.n_targets} targets, but the earlier rows had {len(self._fits)}."
             )
-        summary = self._summary + summarize(rows)
+        seen = self._seen if isinstance(self._seen, RowSummary) else self._seen.summary
+        summary = seen + added
         self._store(model.fit_summary(summary, self._fits[0].columns))
-        self._summary = summary
+        self._seen = summary
         return self
 
     @property
@@ -152,6 +158,12 @@ class Ridge(GaussianEstimator):
         self.penalty_factor = penalty_factor
         self.priors = priors
         self.noise_sd = noise_sd
+
+    def _fit_rows(self, rows: Rows, columns: Columns) -> Any:
+        if sparse.issparse(rows.X) and (fits := fit_iteratively(self._model(), rows, columns)):
+            self._seen = fits[0].problem
+            return fits
+        return super()._fit_rows(rows, columns)
 
     @property
     def alpha_(self) -> Any:

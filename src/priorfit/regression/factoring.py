@@ -3,15 +3,16 @@
 Each route returns the columns' means, measured from the blocks' origin, and the factor.
 """
 
+from contextlib import AbstractContextManager, nullcontext
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack, solve_triangular
 
+from priorfit._base.threads import serial_blas
 from priorfit._base.types import EPSILON, FloatArray, IntArray, Matrix
 from priorfit.regression.row_blocks import (
     RowBlocks,
-    check_squares,
-    column_squares,
     cross_products,
     dense,
 )
@@ -30,6 +31,11 @@ def factor_rows(blocks: RowBlocks) -> tuple[FloatArray, Matrix]:
     return _by_cholesky(blocks) or _by_householder(blocks)
 
 
+def lapack_threads(side: int) -> AbstractContextManager[None]:
+    """SciPy's BLAS threads fight NumPy's for the cores, which only a large matrix makes up for."""
+    return serial_blas() if 30 < side < 2000 else nullcontext()
+
+
 def triangle(matrix: FloatArray) -> FloatArray:
     """The R of a QR decomposition."""
     return np.linalg.qr(matrix, mode="r")
@@ -45,7 +51,8 @@ def pivoted_cholesky(gram: FloatArray, norms: FloatArray) -> tuple[FloatArray, I
     scaled /= norms[:, None]
     if not scaled.size or np.diagonal(scaled).max() <= WEAK_SHARE:
         return scaled[:0], np.arange(len(gram))
-    lower, order, rank, _ = lapack.dpstrf(scaled.T, tol=WEAK_SHARE, lower=True, overwrite_a=True)
+    with lapack_threads(len(gram)):
+        lower, order, rank, _ = lapack.dpstrf(scaled.T, WEAK_SHARE, lower=True, overwrite_a=True)
     order = order.astype(np.intp) - 1
     upper = np.triu(lower.T[:rank])
     upper *= norms[order]
@@ -58,7 +65,6 @@ def _by_householder(blocks: RowBlocks) -> tuple[FloatArray, FloatArray]:
         lambda first, second: triangle(np.vstack([first, second])),
         keep_sparse=False,
     )
-    check_squares(column_squares(upper), upper[0], blocks.rows)
     return upper[0, 1:] / upper[0, 0], upper[1:, 1:]
 
 
@@ -117,9 +123,7 @@ def _resolve_weak_columns(
 
 def _by_rotation(blocks: RowBlocks) -> tuple[FloatArray, Matrix]:
     block = blocks.whole()
-    with np.errstate(all="ignore"):
-        sums = dense(block[:, [0]])[:, 0] @ block
-        check_squares(column_squares(block), sums, blocks.rows)
+    sums = dense(block[:, [0]])[:, 0] @ block
     return sums[1:] / sums[0], centre_rows(block, sums)
 
 

@@ -112,6 +112,10 @@ class UncertainFit(LinearFit):
     def predict_sd(self, X: Matrix, row_sd: FloatArray | float = 1.0) -> FloatArray:
         """The sd of the distribution that ``predict_interval`` bounds."""
 
+    @abstractmethod
+    def unseen_sd(self, level: float, penalty_factor: float = 1.0) -> float:
+        """The prior's width, in noise sds, for an unscaled column that was zero in every row."""
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Model(ABC):

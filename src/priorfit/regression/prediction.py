@@ -10,12 +10,14 @@ from priorfit._base.types import FloatArray, Matrix
 from priorfit.regression.row_blocks import dense
 from priorfit.regression.rows import require_finite
 
-BLOCK_CELLS = 250_000
+BLOCK_CELLS = 60_000
+LARGEST_BLOCK_CELLS = 4_000_000
 
 
 def map_row_blocks(function: Callable[[FloatArray], FloatArray], X: Matrix) -> FloatArray:
     """``function`` of dense float64 blocks of X's rows, on threads, joined in order."""
-    length = max(64, BLOCK_CELLS // max(X.shape[1], 1))
+    width = max(X.shape[1], 1)
+    length = max(BLOCK_CELLS // width, min(256, LARGEST_BLOCK_CELLS // width), 1)
     spans = list(blocks(slice(0, X.shape[0]), length)) or [slice(0, 0)]
 
     def of_span(span: slice) -> FloatArray:

@@ -15,7 +15,7 @@ from priorfit.regression.rows import Rows
 Total = TypeVar("Total")
 
 BLOCK_CELLS = 40_000
-SPARSE_BLOCK_CELLS = 2_000_000
+SPARSE_BLOCK_CELLS = 100_000
 # Above this share of non-zeros, BLAS on dense blocks beats sparse products.
 DENSE_SHARE = 0.04
 # Handing work to a thread pays from about this many multiplications.
@@ -38,9 +38,7 @@ class RowBlocks:
         self.n_columns = rows.X.shape[1]
         self.width = 1 + self.n_columns + rows.y.shape[1]
         self.weights = rows.weights
-        self.is_sparse = sparse.issparse(rows.X) and (
-            rows.X.nnz < DENSE_SHARE * len(rows.y) * self.n_columns
-        )
+        self.is_sparse = is_thin(rows.X)
         self.origin = self._typical_row() if origin is None else origin
 
     def _typical_row(self) -> FloatArray:
@@ -54,7 +52,14 @@ class RowBlocks:
         if self.chosen is not None:
             picks = self.chosen[picks]
         sample = np.hstack([dense(self.rows.X[picks]), self.rows.y[picks]], dtype=np.float64)
-        return np.sort(sample, axis=0)[len(picks) // 2]
+        if not self.is_sparse:
+            return np.sort(sample, axis=0)[len(picks) // 2]
+        origin, filled = (
+            np.zeros(sample.shape[1]),
+            np.count_nonzero(sample, axis=0) > len(picks) / 2,
+        )
+        origin[filled] = np.sort(sample[:, filled], axis=0)[len(picks) // 2]
+        return origin
 
     def locate(self, span: slice) -> IntArray | slice:
         """Where a span of these rows lies among all the rows."""
@@ -108,10 +113,7 @@ class RowBlocks:
         X, y = self.rows.X[located], self.rows.y[located]
         root = None if self.weights is None else np.sqrt(self.weights[located])[:, None]
         if buffer is None:
-            ones = sparse.csr_array(np.ones((len(y), 1)))
-            shifted = X - ones @ sparse.csr_array(self.origin[None, :split])
-            block = sparse.hstack([ones, shifted, sparse.csr_array(y - self.origin[split:])], "csr")
-            return block if root is None else sparse.diags_array(root[:, 0]) @ block
+            return self._sparse_block(X, y, root)
         block = buffer[: len(y)]
         block[:, 0] = 1.0
         np.subtract(dense(X), self.origin[:split], out=block[:, 1 : 1 + split])
@@ -120,6 +122,28 @@ class RowBlocks:
             block *= root
         return block
 
+    def _sparse_block(self, X: Matrix, y: FloatArray, root: FloatArray | None) -> Matrix:
+        ones, split = _as_sparse(np.ones((len(y), 1))), self.n_columns
+        if self.origin[:split].any():  # only in columns that are mostly filled
+            X = X - ones @ sparse.csr_array(self.origin[None, :split])
+        block = sparse.hstack([ones, X, _as_sparse(y - self.origin[split:])], "csr")
+        if root is not None:
+            block.data *= np.repeat(root, np.diff(block.indptr))
+        return block
+
+
+def _as_sparse(full: FloatArray) -> Matrix:
+    """Every entry stored, without SciPy's search for zeros."""
+    n_rows, width = full.shape
+    columns = np.tile(np.arange(width, dtype=np.int32), n_rows)
+    starts = np.arange(0, full.size + 1, width, dtype=np.int32)
+    return sparse.csr_array((full.ravel(), columns, starts), shape=full.shape)
+
+
+def is_thin(X: Matrix) -> bool:
+    """Whether ``X`` is sparse enough for sparse products to pay."""
+    return sparse.issparse(X) and X.nnz < DENSE_SHARE * X.shape[0] * X.shape[1]
+
 
 def dense(matrix: Matrix) -> FloatArray:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
@@ -127,7 +151,8 @@ def dense(matrix: Matrix) -> FloatArray:
 
 def column_squares(matrix: Matrix) -> FloatArray:
     if sparse.issparse(matrix):
-        return matrix.power(2).sum(axis=0)
+        by_row = matrix.tocsr()
+        return np.bincount(by_row.indices, by_row.data**2, minlength=matrix.shape[1]).astype(float)
     return np.einsum("ij,ij->j", matrix, matrix)
 
 

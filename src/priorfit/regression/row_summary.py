@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy import sparse
 from priorfit._base.errors import InputError
 from priorfit._base.types import EPSILON, FloatArray, IntArray, Matrix
 from priorfit.regression.factoring import factor_rows, triangle
-from priorfit.regression.row_blocks import RowBlocks, column_squares, dense
+from priorfit.regression.row_blocks import RowBlocks, check_squares, column_squares, dense
 from priorfit.regression.rows import Rows
 
 # A square matrix of this side takes 1.8 GB, and a fit holds several.
@@ -49,6 +50,11 @@ class RowSummary:
     def mean(self) -> FloatArray:
         return self.origin + self.offset
 
+    @cached_property
+    def squares(self) -> FloatArray:
+        """Each column's weighted sum of squares about its mean."""
+        return column_squares(self.factor)
+
     def __add__(self, other: "RowSummary") -> "RowSummary":
         return add_summaries([self, other])
 
@@ -75,11 +81,12 @@ class RowSummary:
 
         It is zero for a column that varies by no more than the rounding of its values.
         """
-        variance = column_squares(self.factor) / self.weight
-        if not fit_intercept:
-            return np.hypot(np.sqrt(variance), self.mean)
-        sd = np.sqrt(variance)
-        return np.where(sd > EPSILON * np.abs(self.mean), sd, 0.0)
+        return self._sd if fit_intercept else np.hypot(self._sd, self.mean)
+
+    @cached_property
+    def _sd(self) -> FloatArray:
+        sd = np.sqrt(self.squares / self.weight)
+        return sd * (sd > EPSILON * np.abs(self.mean))
 
 
 def summarize(rows: Rows, chosen: IntArray | None = None) -> RowSummary:
@@ -93,7 +100,6 @@ def summarize(rows: Rows, chosen: IntArray | None = None) -> RowSummary:
         return RowSummary.empty(rows.X.shape[1], n_targets)
     check_size(n_rows, rows.X.shape[1])
     blocks = RowBlocks(rows, chosen)
-    offset, factor = factor_rows(blocks)
     count = n_rows if rows.counts is None else rows.counts[selection].sum()
     weight = n_rows if weights is None else weights[selection].sum()
     log_row_sd = 0.0
@@ -101,7 +107,11 @@ def summarize(rows: Rows, chosen: IntArray | None = None) -> RowSummary:
         counts = 1.0 if rows.counts is None else rows.counts[selection]
         log_row_sd = np.sum(counts * np.log(rows.row_sd[selection]))
     totals = float(count), float(weight), float(log_row_sd)
-    return RowSummary(factor, blocks.origin, offset, n_targets, n_rows, *totals)
+    with np.errstate(all="ignore"):
+        offset, factor = factor_rows(blocks)
+        summary = RowSummary(factor, blocks.origin, offset, n_targets, n_rows, *totals)
+        check_squares(summary.squares, offset, rows)
+    return summary
 
 
 def add_summaries(summaries: Iterable[RowSummary]) -> RowSummary:
@@ -136,7 +146,7 @@ def check_size(n_rows: int, n_columns: int) -> None:
     if min(n_rows, n_columns) > LARGEST_SIDE:
         raise InputError(
             f"X has {n_rows:,} rows and {n_columns:,} columns. An exact posterior needs one of the "
-            f"two to be at most {LARGEST_SIDE:,}. Use fewer columns, or the lasso."
+            f"two to be at most {LARGEST_SIDE:,}. The lasso, and ridge's estimate at a given alpha on sparse X, have no such limit."
         )
 
 

@@ -1,7 +1,7 @@
 """A fitted least-squares or ridge model, and every question that its posterior answers."""
 
-from dataclasses import dataclass
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from priorfit.regression.fit_summary import FitSummary
 from priorfit.regression.gaussian.beliefs import BeliefPosterior
 from priorfit.regression.gaussian.covariance import Covariance, Dependence
 from priorfit.regression.gaussian.description import describe
+from priorfit.regression.gaussian.noise_mixture import NoiseMixture
 from priorfit.regression.gaussian.posterior import GaussianPosterior
 from priorfit.regression.model import Interval, UncertainFit
 from priorfit.regression.prediction import map_row_blocks
@@ -76,9 +77,7 @@ class GaussianFit(UncertainFit):
         along = spreads[..., 1:]
         means = loc[..., None] + along @ beliefs.shifts
         sds = np.sqrt(spreads[..., :1] * beliefs.noise_sds**2 + along**2 @ beliefs.variances)
-        nodes = range(len(beliefs.noise_sds))
-        normals = [conjugate.StudentT(np.inf, means[..., at], sds[..., at]) for at in nodes]
-        return conjugate.Mixture(normals, beliefs.probabilities)
+        return NoiseMixture(means, sds, beliefs.probabilities)
 
     def spreads(self, weights: FloatArray, on_intercept: float) -> FloatArray:
         """For each row of weights, its variance over σ², then its parts along the beliefs."""
@@ -128,6 +127,10 @@ class GaussianFit(UncertainFit):
 
     def predict_sd(self, X: Matrix, row_sd: FloatArray | float = 1.0) -> FloatArray:
         return self._ask_predictive(lambda each: each.sd(), X, row_sd)
+
+    def unseen_sd(self, level: float, penalty_factor: float = 1.0) -> float:
+        penalty = (self.alpha or 0.0) * penalty_factor
+        return penalty**-0.5 if penalty else np.inf
 
     def summary(self, level: float = 0.95) -> FitSummary:
         return describe(self, level)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from priorfit._base.errors import InputError
-from priorfit._base.types import FloatArray, IntArray, Matrix
+from priorfit._base.types import EPSILON, BoolArray, FloatArray, IntArray, Matrix
 from priorfit.regression.factoring import centre_rows
 from priorfit.regression.gaussian.search import maximize
 from priorfit.regression.gaussian.system import RidgeSystem
@@ -23,6 +23,9 @@ from priorfit.regression.rows import Rows
 SMALL_SLACK = 1e-4
 # A row with less slack than this is one that least squares fits exactly.
 NO_SLACK = 1e-19
+# A singular vector with a larger rounding error stays out of the least-squares values, where the
+# sum over the spectrum would have to cancel it.
+BLURRED = 1e-9
 
 
 class Scores(NamedTuple):
@@ -71,13 +74,14 @@ class LeaveOneOut:
                 return -self.mse(alphas[0])
             return -np.vstack([self.mse(own, slice(t, t + 1)) for t, own in enumerate(alphas)])
 
-        low = min(squares.min(), typical) * 1e-6
+        low = squares[self._blurred].max(initial=min(squares.min(), typical) * 1e-6)
         return maximize(score, low, squares.max() * 1e6, typical)
 
     def _squared_errors(self, scores: Scores, alphas: FloatArray, targets: slice) -> FloatArray:
         along = self.system.projections[0][:, targets]
         alphas = np.maximum(alphas, 1e-30 * self.system.spectrum.values.min(initial=1.0) ** 2)
-        kept = alphas / (self.system.spectrum.values[:, None] ** 2 + alphas)
+        squares = self.system.spectrum.values[:, None] ** 2
+        kept = np.where(self._blurred[:, None], -squares, alphas) / (squares + alphas)
         slack = np.column_stack([scores.left**2, scores.slack]) @ np.vstack([kept, alphas**0])
         totals = []
         for target_along, residual in zip(along.T, scores.residuals[:, targets].T, strict=True):
@@ -88,14 +92,26 @@ class LeaveOneOut:
         return np.array(totals)
 
     @cached_property
+    def _to_left(self) -> FloatArray:
+        """Maps centred rows to their entries in the left singular vectors."""
+        system = self.system
+        return system.lift(system.from_spectrum(np.diag(1 / system.spectrum.values**2)))
+
+    @cached_property
+    def _blurred(self) -> BoolArray:
+        if self.system.shrunk.is_wide:
+            return np.zeros(len(self.system.spectrum.values), dtype=bool)
+        return EPSILON * self.system.lengths[: len(self._to_left)] @ np.abs(self._to_left) > BLURRED
+
+    @cached_property
     def _to_scores(self) -> FloatArray:
         """Maps a block to its rows of the orthonormal basis of the fit, then of the residuals."""
         system, summary = self.system, self.system.summary
-        size, n_targets, values = summary.n_columns, summary.n_targets, system.spectrum.values
+        size, n_targets, left = summary.n_columns, summary.n_targets, self._to_left
         free = np.zeros((size, system.free_basis.shape[1]))
         free[system.free] = system.free_inverse
-        left = system.lift(system.from_spectrum(np.diag(1 / values**2)))
-        fitted = left @ system.projections[0] + free @ (system.free_basis.T @ system.targets)
+        fitted = left * ~self._blurred @ system.projections[0]
+        fitted += free @ (system.free_basis.T @ system.targets)
         transform = np.zeros((self.blocks.width, 1 + left.shape[1] + free.shape[1] + n_targets))
         transform[1 : 1 + size, :-1] = np.hstack([left, free, np.zeros((size, n_targets))])
         transform[1 : 1 + size, -n_targets:] = -fitted
@@ -105,23 +121,25 @@ class LeaveOneOut:
         transform[0, -1 - n_targets] = system.fit_intercept / np.sqrt(summary.weight)
         return transform
 
-    def _split(self, block: Matrix) -> tuple[FloatArray, FloatArray]:
+    def _split(self, block: Matrix) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """A block's rows of the left singular vectors, the least-squares basis and residuals."""
         scores, n_targets = block @ self._to_scores, self.rows.y.shape[1]
-        return scores[:, :-n_targets], scores[:, -n_targets:]
+        basis = scores[:, :-n_targets]
+        if self._blurred.any():
+            basis = np.delete(basis, np.flatnonzero(self._blurred), axis=1)
+        return scores[:, : len(self._blurred)], basis, scores[:, -n_targets:]
 
     def _sum_over_slack_rows(
         self, alphas: FloatArray, targets: slice
     ) -> tuple[FloatArray, IntArray]:
         """The squared errors of the ordinary rows, and the positions of the others."""
-        rank = len(self.system.spectrum.values)
-        self._to_scores  # noqa: B018  (computed once, before the threads need it)
 
         def of_block(block: Matrix, span: slice) -> tuple[FloatArray, IntArray]:
-            basis, residuals = self._split(block)
+            left, basis, residuals = self._split(block)
             slack = 1 - column_squares(basis.T)
             tight = np.flatnonzero(slack < SMALL_SLACK)
             slack[tight] = np.inf
-            total = self._squared_errors(Scores(basis[:, :rank], slack, residuals), alphas, targets)
+            total = self._squared_errors(Scores(left, slack, residuals), alphas, targets)
             return total, span.start + tight
 
         return self.blocks.total(
@@ -138,17 +156,17 @@ class LeaveOneOut:
         if not tight.size:
             return Scores(np.empty((0, rank)), np.empty(0), np.empty((0, n_targets)))
         own_blocks = RowBlocks(self.rows, self.used[tight], origin=self.blocks.origin)
-        own = self._split(own_blocks.whole())[0]
+        left, own, _ = self._split(own_blocks.whole())
 
         def of_block(block: Matrix, span: slice) -> FloatArray:
-            basis, residuals = self._split(block)
+            _, basis, residuals = self._split(block)
             hat = basis @ own.T
             inside = np.flatnonzero((span.start <= tight) & (tight < span.stop))
             hat[tight[inside] - span.start, inside] = 0.0
             return np.column_stack([column_squares(hat), -hat.T @ residuals])
 
         sums = self.blocks.total(of_block) / column_squares(own.T)[:, None]
-        return Scores(own[:, :rank], sums[:, 0], sums[:, 1:])
+        return Scores(left, sums[:, 0], sums[:, 1:])
 
     @cached_property
     def _wide_scores(self) -> Scores:

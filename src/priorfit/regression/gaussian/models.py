@@ -27,7 +27,7 @@ from priorfit.regression.rows import Rows
 def blas_threads_for(summary: RowSummary) -> AbstractContextManager[None]:
     """Waking BLAS's threads for a middling problem costs more than they give back."""
     n_rows, n_columns = summary.factor.shape
-    return serial_blas() if n_columns > 30 and n_rows < 700 else nullcontext()
+    return serial_blas() if 1e4 < n_rows**2 * n_columns < 2e8 else nullcontext()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -72,16 +72,29 @@ def full_rank(matrix: FloatArray, rounding: FloatArray) -> FullRank:
     if rank == n_columns:
         return FullRank(basis, core, np.empty((0, 0)), order, order[:0], np.empty((0, 0)))
 
-    # Each dependent column as a sum of the independent ones, less the terms that are rounding.
-    unit_inverse = np.linalg.inv(upper[:rank, :rank])
-    recipe = unit_inverse @ upper[:rank, rank:]
-    recipe[np.abs(recipe) <= np.linalg.norm(unit_inverse, axis=1)[:, None]] = 0.0
-    recipe *= unit[rank:] / unit[:rank, None]
+    recipe = _recipe(upper[:rank, :rank], upper[:rank, rank:]) * (unit[rank:] / unit[:rank, None])
     used = recipe.any(axis=1)
     row_space, mixing = _orthonormalize(np.vstack([np.eye(used.sum()), recipe[used].T]))
     tangled = np.concatenate([order[:rank][used], order[rank:]])
     core = np.hstack([core[:, ~used], core[:, used]])
     return FullRank(basis, core, mixing, order[:rank][~used], tangled, row_space)
+
+
+def _recipe(independent: FloatArray, dependent: FloatArray) -> FloatArray:
+    """Each dependent column as a sum of independent ones, without the terms that are rounding.
+
+    The columns are in units of their rounding, so a change shorter than 1 is no change.
+    """
+    recipe = np.linalg.solve(independent, dependent)
+    blur = np.linalg.norm(np.linalg.inv(independent), axis=1)
+    needed = (np.abs(recipe) > blur[:, None]).any(axis=1)
+    if not needed.all():
+        # Among close columns the doubtful terms offset one another, so refit without them.
+        basis, upper = np.linalg.qr(independent[:, needed])
+        shorter = np.zeros_like(recipe)
+        shorter[needed] = np.linalg.solve(upper, basis.T @ dependent)
+        recipe = np.where(column_squares(independent @ shorter - dependent) <= 4, shorter, recipe)
+    return recipe * (np.abs(recipe) * np.sqrt(column_squares(independent))[:, None] > 1)
 
 
 def _orthonormalize(tall: FloatArray) -> tuple[FloatArray, FloatArray]:

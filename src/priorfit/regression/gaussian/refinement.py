@@ -54,7 +54,7 @@ def refine(
         along = root.T @ centred
         step = root @ along
         rss = max(rss - along @ along - total**2 / summary.weight, 0.0)
-        move = np.abs(step * lengths).max()
+        move = np.abs(step * lengths).max(initial=0.0)
         if move > last_move:  # too ill-conditioned to converge further
             break
         coef = coef + step

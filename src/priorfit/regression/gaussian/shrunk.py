@@ -1,12 +1,13 @@
 """The columns under the Gaussian prior, in the units in which that prior is the same for all."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 
 from scipy import sparse
 
-from priorfit._base.threads import blocks, parallel_map, split_evenly, thread_count
+from priorfit._base.threads import blocks
 from priorfit._base.types import FloatArray, IntArray, Matrix
 from priorfit.regression.row_blocks import dense
 
@@ -34,7 +35,8 @@ class ShrunkColumns:
 
     @cached_property
     def matrix(self) -> FloatArray:
-        return self.project(dense(self.design[:, self.positions]) * self.reach[self.positions])
+        chosen = slice(None) if len(self.positions) == len(self.reach) else self.positions
+        return self.project(dense(self.design[:, chosen]) * self.reach[chosen])
 
     @cached_property
     def gram(self) -> FloatArray:
@@ -45,20 +47,15 @@ class ShrunkColumns:
             scaled = self.design @ sparse.diags_array(self.reach)
             kernel = dense(scaled @ scaled.T)
         else:
-            kernel = sum(self.map_parts(lambda part: sum(block @ block.T for block in part)))
+            kernel = reduce(iadd, (block @ block.T for block in self.scaled_blocks()))
         return self.project(self.project(kernel).T)
 
-    def map_parts(self, function: Callable[[Iterator[Matrix]], FloatArray]) -> list[FloatArray]:
-        """``function`` of each thread's share of the scaled columns, given a block at a time."""
+    def scaled_blocks(self) -> Iterator[Matrix]:
+        """The design times ``reach``, some columns at a time."""
         n_rows, n_columns = self.design.shape
         design = self.design.tocsc() if sparse.issparse(self.design) else self.design
-        length = max(2 * n_rows, 2048)
-
-        def of_part(part: slice) -> FloatArray:
-            return function(design[:, span] * self.reach[span] for span in blocks(part, length))
-
-        n_parts = min(thread_count(), 1 + n_columns // length)
-        return parallel_map(of_part, split_evenly(n_columns, n_parts))
+        for span in blocks(slice(0, n_columns), max(4 * n_rows, 2048)):
+            yield design[:, span] * self.reach[span]
 
     def from_dual(self, dual: FloatArray) -> FloatArray:
         """``Z.T @ dual``, for a ``dual`` of which the free columns explain nothing."""

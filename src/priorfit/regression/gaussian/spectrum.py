@@ -1,7 +1,5 @@
 """The singular values of the shrunk columns, by the quickest route that keeps their digits."""
 
-from collections.abc import Iterable
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -44,9 +42,12 @@ def find_spectrum(shrunk: ShrunkColumns) -> Spectrum:
             return Spectrum(np.hstack([turned, strong]), np.concatenate([small, values]), None)
     elif not n_weak or (like_lengths and np.linalg.norm(shrunk.matrix @ weak) <= null_size):
         return Spectrum(shrunk.matrix @ (strong / values), values, strong)
+    elif like_lengths:
+        left, values, right_transposed = np.linalg.svd(shrunk.matrix, full_matrices=False)
+        rank = np.count_nonzero(values > null_size)
+        return Spectrum(left[:, :rank], values[:rank], right_transposed[:rank].T)
     reduced = full_rank(shrunk.matrix, shrunk.rounding)
-    decompose = np.linalg.svd if like_lengths or not reduced.core.size else _jacobi_svd
-    left, values, right_transposed = decompose(reduced.square())
+    left, values, right_transposed = _jacobi_svd(reduced.square())
     return Spectrum(reduced.basis @ left, values, reduced.lift(right_transposed.T))
 
 
@@ -60,17 +61,17 @@ def _weak_rows(
 ) -> tuple[FloatArray, FloatArray]:
     """The left singular vectors and values within ``weak``, from the columns themselves."""
     weak = shrunk.project(weak)
-    triangles = shrunk.map_parts(lambda blocks: _triangle_of(block.T @ weak for block in blocks))
-    _, values, turn = np.linalg.svd(_triangle_of(triangles), full_matrices=False)
+    upper = weak[:0]
+    for block in shrunk.scaled_blocks():
+        upper = triangle(np.vstack([upper, block.T @ weak]))
+    _, values, turn = np.linalg.svd(upper, full_matrices=False)
     return weak @ turn[values > null_size].T, values[values > null_size]
-
-
-def _triangle_of(pieces: Iterable[FloatArray]) -> FloatArray:
-    return reduce(lambda upper, piece: triangle(np.vstack([upper, piece])), pieces)
 
 
 def _jacobi_svd(square: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Slower than the usual SVD, but small values keep their digits beside huge columns."""
+    if not square.size:
+        return square, np.empty(0), square
     values, left, right, scaling, _, failed = lapack.dgejsv(square, joba=2, jobp=0, jobr=0)
     if failed:
         raise np.linalg.LinAlgError("The singular value decomposition did not converge.")

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from priorfit._base.types import EPSILON, FloatArray, IntArray
-from priorfit.regression.factoring import WEAK_SHARE
+from priorfit.regression.factoring import WEAK_SHARE, lapack_threads
 from priorfit.regression.gaussian.covariance import Covariance, Dependence, DualCovariance
 from priorfit.regression.gaussian.evidence import Evidence
 from priorfit.regression.gaussian.rank import full_rank
@@ -206,11 +206,12 @@ class RidgeSystem:
         sizes = alpha + (shrunk.squares if not shrunk.is_wide else np.diagonal(matrix))
         if shrunk.is_wide and self.free.size:
             sizes = sizes + shrunk.squares.sum() / len(matrix)
-        upper, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
-        if failed:
-            return None
-        log_det = 2 * np.log(np.diagonal(upper) / np.sqrt(alpha)).sum()
-        root = lapack.dtrtri(upper, overwrite_c=True)[0]
+        with lapack_threads(len(matrix)):
+            upper, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
+            if failed:
+                return None
+            root = lapack.dtrtri(upper, overwrite_c=True)[0]
+        log_det = -2 * np.log(np.diagonal(root) * np.sqrt(alpha)).sum()
         if (column_squares(root.T) * sizes).max() * WEAK_SHARE > 10:
             return None
         if shrunk.is_wide:

@@ -1,0 +1,71 @@
+"""Tiny, tied and constant data: every outcome is the right answer or a clear error."""
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import priorfit as pf
+from tests.gaussian import twin
+
+
+def degenerate_problem(seed):
+    rng = np.random.default_rng(seed)
+    n_rows, n_columns = rng.choice([1, 2, 3, 5, 9, 30]), rng.choice([1, 2, 3, 8, 40])
+    X = rng.integers(-2, 3, (n_rows, n_columns)) * (
+        rng.random((n_rows, n_columns)) < rng.choice([0, 0.03, 0.3, 1])
+    )
+    X = X[rng.integers(n_rows, size=n_rows)][
+        :, rng.integers(n_columns, size=n_columns)
+    ] + rng.choice([0, 0, 7.0])
+    y = [np.zeros(n_rows), X[:, 0] + 1, rng.normal(size=n_rows), rng.normal(size=n_rows)][
+        rng.integers(4)
+    ]
+    weights = (
+        np.append(1, rng.integers(3, size=n_rows - 1)) if rng.random() < 0.4 else np.ones(n_rows)
+    )
+    options = {
+        "fit_intercept": bool(rng.random() < 0.7),
+        "standardize": bool(rng.random() < 0.7),
+        "penalty_factor": rng.choice([0, 1, 1, 1, 3.0], n_columns) if rng.random() < 0.4 else None,
+    }
+    return (sparse.csr_array(X) if rng.random() < 0.4 else X), X, y, weights, options
+
+
+@settings(max_examples=150)
+@given(
+    seed=st.integers(0, 10**6),
+    alpha=st.sampled_from([0, 0.5, "evidence", "loo"]),
+    believe=st.booleans(),
+)
+def test_ridge_is_stationary_and_answers_every_question(seed, alpha, believe):
+    given_X, X, y, weights, options = degenerate_problem(seed)
+    priors = {0: pf.Normal(1, 2)} if believe and alpha != "loo" else None
+    try:
+        model = pf.Ridge(alpha, priors=priors, **options).fit(given_X, y, weights)
+    except pf.InputError as error:
+        reason = str(error)
+    else:
+        reason, pull = None, weights * (y - model.predict(given_X))
+        penalty = model.alpha_ * twin.penalties(X, weights, **options)
+        first = 1 if priors else 0
+        assert_allclose((X.T @ pull)[first:], (penalty * model.coef_)[first:], atol=1e-7)
+        if "no intervals" not in str(model.summary()):
+            low, high = model.predict_interval(X[weights > 0])
+            assert (low <= high).all()
+            assert np.isfinite(high).all()
+    assert reason is None or "noise" in reason or "two rows" in reason
+
+
+@settings(max_examples=150)
+@given(seed=st.integers(0, 10**6))
+def test_leave_one_out_matches_refits(seed):
+    given_X, X, y, weights, options = degenerate_problem(seed)
+    if np.count_nonzero(weights) > 1:
+        path = pf.ridge_path(given_X, y, [0.3], sample_weight=weights, **options)
+        penalty = 0.3 * twin.penalties(X, weights, **options)
+        expected = twin.leave_one_out(
+            X, y, penalty, weights, fit_intercept=options["fit_intercept"]
+        )
+        assert_allclose(path.loo_mse, expected, rtol=1e-7, atol=1e-12)

@@ -1,0 +1,44 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import priorfit as pf
+
+
+def sparse_problem(n_rows, n_columns, density):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((n_rows, n_columns - 1), density=density, rng=rng)
+    X = sparse.hstack([X, sparse.csr_array(1e4 + rng.normal(size=(n_rows, 1)))], "csr")
+    return X, X @ rng.normal(size=n_columns) + rng.normal(size=n_rows), rng.integers(3, size=n_rows)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"standardize": False}, {"fit_intercept": False}, {"alpha": 1e-9}]
+)
+@pytest.mark.parametrize("shape", [(1500, 500), (500, 1500)])
+def test_iteration_gives_the_dense_fit(shape, options):
+    X, y, weights = sparse_problem(*shape, 0.01)
+    expected = pf.Ridge(**{"alpha": 5.0, **options}).fit(X.toarray(), y, weights)
+    model = pf.Ridge(**{"alpha": 5.0, **options}).fit(X, y, weights)
+    X.data[:], y[:] = 0, 0  # the posterior must not depend on what the caller does afterwards
+    model = pickle.loads(pickle.dumps(model))
+    assert_allclose(model.coef_, expected.coef_, atol=1e-8 * np.abs(expected.coef_).max())
+    assert_allclose(model.intercept_, expected.intercept_, rtol=1e-6)
+    assert_allclose(model.coef_se_, expected.coef_se_, rtol=1e-6)
+    more = X[:3], np.ones(3)
+    assert_allclose(
+        model.partial_fit(*more).noise_sd_, expected.partial_fit(*more).noise_sd_, rtol=1e-6
+    )
+
+
+def test_an_estimate_past_the_posteriors_limit_is_optimal():
+    X, y, _ = sparse_problem(20_000, 30_000, 2e-4)
+    model = pf.Ridge(2.0, standardize=False).fit(X, y)
+    residuals = y - model.predict(X)
+    assert abs(residuals.mean()) < 1e-9
+    assert_allclose(X.T @ (residuals - residuals.mean()), 2.0 * model.coef_, atol=1e-6)
+    with pytest.raises(pf.InputError, match="at most 15,000"):
+        model.coef_interval()
