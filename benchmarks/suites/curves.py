@@ -41,7 +41,7 @@ TRUTHS = {
         lambda x: (6 * x - 2) ** 2 * np.sin(12 * x - 4),
     ],
 }
-REPEATS = {15: 6, 40: 6, 100: 4, 300: 2, 1000: 1}
+REPEATS = {15: 18, 40: 18, 100: 12, 300: 4, 1000: 1}
 SCRIPT = """
 import sys, pandas, scipy.interpolate
 table = pandas.read_csv(sys.argv[1])
@@ -103,6 +103,10 @@ def accuracy() -> Iterator[Row]:
             f"{ratio:.2f} of the better",
             *(("≤ 1", bool(ratio <= 1)) if kind == "all" else ()),
         )
+    for name, peer in (("spline", results[:, 1]), ("Gaussian process", results[:, 2])):
+        ratios = results[:, 0] / peer
+        result = f"median ratio {np.median(ratios):.2f}"
+        yield Row("Error, curve by curve", f"lower on {np.mean(ratios < 1):.0%}", name, result)
     for size in REPEATS:
         readings, curves = results[sizes == size, 3:].mean(axis=0)
         met, result = bool(0.92 <= readings <= 0.98), f"the curve's band: {curves:.1%}"

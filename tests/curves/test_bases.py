@@ -132,7 +132,7 @@ def test_the_transformer_takes_frames_with_dates():
         (lambda: pf.BasisFeatures(pf.Polynomial()).fit([[1.0], [2.0]]), "needs a degree"),
         (lambda: pf.fit_curve(X, Y, basis=pf.Spline(knots=[1.0])), "strictly between"),
         (lambda: pf.fit_curve(X, Y, basis=lambda x: [x, x]), "column_stack"),
-        (lambda: pf.fit_curve(X, Y, basis=lambda x: x * np.nan), "not finite at x = 199"),
+        (lambda: pf.fit_curve(X, Y, basis=lambda x: x * np.nan), "not finite.* at x = 199"),
         (lambda: pf.fit_curve(X, Y, basis=3), "basis is 3"),
     ],
 )

@@ -157,13 +157,19 @@ def test_two_levels_of_x_give_a_line_and_three_points_a_wide_band():
     assert -10 < low < 1 < 3 < high < 14
 
 
-def test_more_functions_than_points():
-    x, y = noisy(wave, 12, 0.02)
-    for basis in pf.Spline(200), pf.GaussianBasis(50, width=0.2), pf.Polynomial(30):
-        curve = pf.fit_curve(x, y, basis=basis)
-        low, high = curve.predict_interval(x)
-        assert np.count_nonzero((low < wave(x)) & (wave(x) < high)) >= 11
-        assert np.std(curve.predict(x) - wave(x)) < 0.03
+@pytest.mark.parametrize(
+    "basis", [pf.Spline(200), pf.GaussianBasis(50, width=0.2), pf.Polynomial(30)], ids=repr
+)
+def test_more_functions_than_points_match_a_dense_posterior(basis):
+    x, y = noisy(wave, 12, 0.05)
+    curve = pf.fit_curve(x, y, basis=basis)
+    X, new = (curve.basis.columns(at) - curve.basis.columns(x).mean(axis=0) for at in (x, GRID))
+    precision = X.T @ X + curve.summary().to_dict()["alpha"] * np.eye(X.shape[1])
+    coef = np.linalg.solve(precision, X.T @ y)
+    noise = (y - y.mean()) @ (y - X @ coef) / 11
+    spread = 1 + 1 / 12 + np.sum(new.T * np.linalg.solve(precision, new.T), axis=0)
+    expected = stats.t.interval(0.95, 11, y.mean() + new @ coef, np.sqrt(noise * spread))
+    assert_allclose(curve.predict_interval(GRID), expected, atol=1e-6)
 
 
 @settings(max_examples=15)

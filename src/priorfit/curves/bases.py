@@ -51,7 +51,7 @@ class Basis(ABC):
     def is_defined(self, x: FloatArray) -> BoolArray:
         """Which of x ``columns`` takes."""
         with np.errstate(all="ignore"):
-            return (np.abs(self._columns(x)) < LARGEST_VALUE).all(axis=1)
+            return np.abs(self._columns(x)).max(axis=1, initial=0.0) < LARGEST_VALUE
 
     @abstractmethod
     def _columns(self, x: FloatArray) -> FloatArray: ...

@@ -82,7 +82,8 @@ def fit_curve(
 
 
 def _name(values: Any, default: str) -> str:
-    name = (column_names(values) or [getattr(values, "name", None)])[0]
+    names = column_names(values)
+    name = names[0] if names else getattr(values, "name", None)
     return name if isinstance(name, str) and name else default
 
 
