@@ -4,7 +4,7 @@ import os
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -32,15 +32,11 @@ _DTYPES = {"number": pl.Float64(), "text": pl.String(), "boolean": pl.Boolean(),
 _Job = Callable[[], tuple[pl.DataFrame, float]]
 
 
-def open_table(
-    data: Any, options: ReadOptions | None = None, *, name: str = "the table"
-) -> "Table":
-    """A data frame, a dict of columns, or files: a path, a glob, ``"-"`` or a list of those.
-
-    ``name`` is what messages call a table in memory.
-    """
+def open_table(data: Any, options: ReadOptions | None = None) -> "Table":
+    """A data frame, a dict of columns, or files: a path, a glob, ``"-"`` or a list of those."""
     if isinstance(data, Table):
         return data
+    _refuse_fork()
     if not isinstance(options, ReadOptions | None):
         raise InputError(f"reading is {options!r}, but must be a ReadOptions.")
     options = options or ReadOptions()
@@ -48,9 +44,23 @@ def open_table(
     if not given:
         raise InputError("The list of files is empty.")
     if not all(isinstance(item, str | os.PathLike) for item in given):
-        return Table([partial(FramePart, data, name, options)], [])
+        return Table([partial(FramePart, data, "the table", options)], [])
     paths = expand(given)
     return Table([partial(File(path).open, options) for path in paths], paths)
+
+
+@cache
+def _first_process() -> int:
+    return os.getpid()
+
+
+def _refuse_fork() -> None:
+    """polars' threads do not survive a fork, and the child would wait on them for ever."""
+    if _first_process() != os.getpid():
+        raise RuntimeError(
+            "Tables cannot be read in a process forked from one that has already read a table. "
+            "Use threads, joblib, or multiprocessing.get_context('spawn')."
+        )
 
 
 class Table:
@@ -146,14 +156,6 @@ class Table:
                 row -= height
         return self.name
 
-    def parts(self) -> list["Table"]:
-        """A table for each file, not yet opened and fit to pickle, with the kinds found so far."""
-        first = self._first.part
-        return [
-            Table([partial(_open_like, first.name, first.columns, opener)], [path], self._kinds)
-            for opener, path in zip(self._openers, self.paths, strict=True)
-        ]
-
     def _names(self, columns: Sequence[str] | None) -> list[str]:
         names = self.columns if columns is None else list(dict.fromkeys(columns))
         self.require(names)
@@ -175,7 +177,8 @@ class Table:
         yield self._first
         first = self._first.part
         for opener in self._openers[1:]:
-            part = _open_like(first.name, first.columns, opener)
+            part = opener()
+            _require_same_columns(part, first)
             first.notes |= part.notes
             part.notes = first.notes
             yield Columns(part)
@@ -207,16 +210,13 @@ def _require(part: Part, names: Iterable[str]) -> None:
             )
 
 
-def _open_like(first_name: str, columns: Sequence[str], opener: Callable[[], Part]) -> Part:
-    """Open a file that must have the first file's columns, in any order."""
-    part = opener()
-    found, wanted = set(part.columns), set(columns)
+def _require_same_columns(part: Part, first: Part) -> None:
+    found, wanted = set(part.columns), set(first.columns)
     differences = {"lacks": sorted(wanted - found), "adds": sorted(found - wanted)}
     if told := [f"{verb} {list_names(names)}" for verb, names in differences.items() if names]:
         raise InputError(
-            f"The header of {part.name} differs from that of {first_name}: it {' and '.join(told)}."
+            f"The header of {part.name} differs from that of {first.name}: it {' and '.join(told)}."
         )
-    return part
 
 
 def _read_chunk(chunk: Chunk, readers: Mapping[str, Reader]) -> tuple[pl.DataFrame, float]:

@@ -3,7 +3,6 @@
 import csv
 import gzip
 import io
-import pickle
 import sys
 from contextlib import suppress
 
@@ -79,13 +78,6 @@ def test_files_of_any_format_join_by_column_name(tmp_path, parts):
     assert_frame_equal(open_table(table.paths).read(), parts, check_exact=True)
     assert table.place(200).endswith("part[2].tsv, line 2")
     assert table.place(420).endswith("part[3].parquet, row 121")
-
-
-def test_each_file_can_be_sent_to_another_process(tmp_path, parts):
-    table = open_table(str(tmp_path / "part*"))
-    table.kinds()
-    sent = pickle.loads(pickle.dumps(table.parts()))
-    assert_frame_equal(pl.concat(part.read(table.columns) for part in sent), parts, check_exact=True)
 
 
 @pytest.mark.parametrize(

@@ -229,3 +229,9 @@ def test_public_files(data_folder, name, shape, column, first, gaps):
     assert frame.shape == shape
     assert frame[column][:2].to_list() == first
     assert frame[column].null_count() == gaps
+
+
+def test_one_word_among_many_numbers_is_refused_however_common(saved):
+    content = "x,y\n" + "".join(f"{n}.5,1\n<LOD,1\n<LOD,1\n" for n in range(20))
+    with pytest.raises(InputError, match=r"line 3.*'<LOD'"):
+        saved(content).read()

@@ -175,15 +175,16 @@ def _are_numbers(cells: Sequence[str]) -> bool:
         return False
     if are_bare(cells):
         return True
-    counts = Counter(cells)
-    units: Counter[str | None] = Counter()
-    for cell, count in counts.items():
-        units[unit_of(cell)] += count
-    unit = max(filter(None, units), key=units.__getitem__, default="")
-    numbers = units[""] + (units[unit] if unit else 0)
-    if unit.isalpha() and numbers < len(cells) and 2 * len(counts) <= len(cells) >= 2 * units[""]:
-        return len(counts) > 20  # a few labels, such as "1 year", "2 years" and "10+ years"
-    return 2 * numbers >= len(cells)
+    units = {cell: unit_of(cell) for cell in set(cells)}
+    tally = Counter(units[cell] for cell in cells)
+    unit = max(filter(None, tally), key=tally.__getitem__, default="")
+    is_number = {cell: found in ("", unit) for cell, found in units.items()}
+    count, distinct = sum(map(is_number.__getitem__, cells)), sum(is_number.values())
+    if distinct >= 10 and distinct >= 4 * (len(units) - distinct):
+        return True  # however often one word stands in, as "<LOD" or "#DIV/0!" may
+    if unit.isalpha() and tally[unit] > tally[""] and 2 * len(units) <= len(cells):
+        return count == len(cells)  # a few labels, such as "1 year", "2 years" and "10+ years"
+    return 2 * count >= len(cells)
 
 
 def _are_truths(cells: Sequence[str]) -> bool:

@@ -20,6 +20,7 @@ from priorfit.tables.files.part import Part
 COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh\d1AY": "bz2", rb"\xfd7zXZ": "lzma"}
 # From the strictest to the laxest, since almost any bytes are valid Windows-1252.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+FIRST_BLOCK_BYTES = 2**20  # small, because it is read several times to learn about the columns
 
 
 class Unreadable(Exception):
@@ -36,7 +37,8 @@ def read_text(path: Path, part: Part, size: int) -> Iterator[tuple[bytes, float]
     with path.open("rb") as stored:
         total = os.fstat(stored.fileno()).st_size
         file = _decompressed(stored)
-        while block := _read(file, _to_line_end(file, size) if done and file is stored else size):
+        block = _read(file, min(size, FIRST_BLOCK_BYTES))
+        while block:
             # ASCII reads the same in each encoding, so the first other block decides.
             if decoder is None and not block.isascii():
                 decoder = _decoder(_detect_encoding(block, part))
@@ -46,6 +48,7 @@ def read_text(path: Path, part: Part, size: int) -> Iterator[tuple[bytes, float]
             held = b"\r" if block.endswith(b"\r") else b""  # its line feed may come next
             yield _mend_line_ends(block.removesuffix(held)), (stored.tell() - done) / total
             done = stored.tell()
+            block = _read(file, _to_line_end(file, size) if file is stored else size)
     if decoder and decoder.getstate()[0]:
         raise Unreadable("the file is cut short in the middle of a letter.")
 

@@ -33,7 +33,7 @@ from priorfit.tables.files.records import (
 )
 from priorfit.tables.files.text import blank_rows
 
-BLOCK_BYTES = 4 * 2**20
+BLOCK_BYTES = 8 * 2**20
 WIDE_BLOCK_BYTES = 32 * 2**20
 EDGE_BYTES = 2**16  # at either end of the file, for the dialect and the footer
 LONGEST_RECORD_BYTES = 16 * 2**20

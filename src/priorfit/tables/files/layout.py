@@ -97,7 +97,9 @@ def _find_header(rows: Sequence[Row]) -> int:
     if first + 1 < len(rows) and rows[first + 1].is_labels:  # names of groups above the names?
         upper, lower = rows[first].filled, rows[first + 1].filled
         has_numbers = not all(row.is_labels for row in rows[first + 2 : first + 5])
-        return first + (has_numbers and len(set(upper)) < len(set(lower)))
+        return first + (
+            has_numbers and len(set(upper)) + (not rows[first].cells[0]) < len(set(lower))
+        )
     return first
 
 

@@ -49,7 +49,7 @@ def is_number(cell: str) -> bool:
 
 
 def are_bare(cells: Sequence[str]) -> bool:
-    """Whether all ``cells`` are digits with no more than a sign, a decimal mark and an exponent."""
+    """Whether all ``cells`` are digits with at most a sign, a decimal mark and an exponent."""
     return bool(_BARE_LINES.fullmatch("\n".join([*cells, ""])))
 
 

@@ -1,5 +1,6 @@
 """Parquet, a slice at a time: polars' own batches read ahead by hundreds of megabytes."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,8 @@ class ParquetPart(SlicedPart):
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
         super().__init__(name, options)
         self.rows = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+        # A slice holds its whole row group while it is read, and polars uses every core for it.
+        self.lock = threading.Lock()
         with _reporting_damage(name):
             stored = self.rows.collect_schema().names()
             self.height = self.rows.select(pl.len()).collect().item()
@@ -25,7 +28,7 @@ class ParquetPart(SlicedPart):
 
     def load(self, names: Sequence[str], start: int, length: int) -> list[pl.Series]:
         wanted = pl.nth([self.positions[name] for name in names])
-        with _reporting_damage(f"{self.name}, rows {start + 1} to {start + length},"):
+        with self.lock, _reporting_damage(f"{self.name}, rows {start + 1} to {start + length},"):
             columns = self.rows.select(wanted).slice(start, length).collect().get_columns()
         # Each file has its own list of categories, and they could not be joined.
         return [
