@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from priorfit._base.checks import as_positive, check_flag, check_level
 from priorfit._base.cluster import is_dask
 from priorfit._base.types import FloatArray, Matrix
-from priorfit.regression.dask_arrays import map_chunks, no_rows, summarize_chunks
+from priorfit.regression.chunked import map_chunks, no_rows, summarize_chunks
 from priorfit.regression.fit_summary import FitSummary
 from priorfit.regression.model import Columns, Interval, LinearFit, Model
 from priorfit.regression.prediction import linear_prediction
@@ -22,7 +22,7 @@ from priorfit.regression.row_summary import RowSummary, summarize
 from priorfit.regression.rows import Rows, as_matrix, check_rows, column_names, per_row
 
 
-class LinearEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class LinearEstimator(RegressorMixin, BaseEstimator):
     """With a two-dimensional ``y`` each target is fitted as if alone, and results gain an axis."""
 
     _model_class: ClassVar[type[Model]]
@@ -75,7 +75,7 @@ class LinearEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """Take on finished fits. Nothing changes before this, so a failed fit loses nothing."""
         if type(X) is np.ndarray:  # scikit-learn's search for names would double a small fit
             self.n_features_in_ = X.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         else:
             validate_data(self, X, skip_check_array=True)
         self._one_target = len(fits) == 1 and np.asarray(y).ndim == 1
@@ -114,7 +114,7 @@ class LinearEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """``method`` on each chunk of a Dask array, by a copy that no later fit can change."""
         self._new_rows(no_rows(X))
         frozen = copy(self)
-        vars(frozen).pop("feature_names_in_", None)  # just checked, and chunks have no names
+        frozen.__dict__.pop("feature_names_in_", None)  # just checked, and chunks have no names
         return map_chunks(partial(method, frozen), X, **options)
 
     def predict(self, X: Any) -> Any:

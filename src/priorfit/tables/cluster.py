@@ -16,7 +16,7 @@ from priorfit._base.errors import InputError
 from priorfit.tables.files.frames import FramePart
 from priorfit.tables.files.opening import File, expand
 from priorfit.tables.files.part import Part, SlicedPart
-from priorfit.tables.source import Kind, ReadOptions, Table, open_table
+from priorfit.tables.source import ReadOptions, Table, open_table
 from priorfit.tables.split import HeadedTable, Header, Piece, SplitTable
 
 Result = TypeVar("Result")
@@ -39,12 +39,7 @@ class DaskFrame(SplitTable):
     def __init__(self, frame: Any, options: ReadOptions, scheduler: Any) -> None:
         name = "the Dask frame"
         columns = FramePart(frame_template(frame), name, options).columns
-        # Text is judged by what it says, but numbers need no partition to be computed.
-        dtypes = zip(columns, frame.dtypes, strict=True)
-        kinds: dict[str, Kind] = {
-            column: "number" for column, dtype in dtypes if dtype.kind in "iuf"
-        }
-        super().__init__(Header(name, options, columns, "", kinds), name, scheduler)
+        super().__init__(Header(name, options, columns, "", {}), name, scheduler)
         self._frame = frame
         if scheduler is not None:
             check_cluster(scheduler)
