@@ -49,7 +49,7 @@ def draw_shape(size: Size, batch_shape: Shape) -> Shape:
 
 def as_counts(values: ArrayLike, name: str) -> FloatArray:
     counts = as_floats(values, name)
-    valid = (counts >= 0) & (counts < np.inf) & (counts == np.floor(counts))
+    valid = (np.floor(np.abs(counts)) == counts) & (counts < np.inf)
     require(valid, counts, name, "a count: a whole number, zero or more")
     return counts
 

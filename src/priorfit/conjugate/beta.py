@@ -149,7 +149,7 @@ class Beta(RateFamily):
 
     def _library_tail(self, x: FloatArray, upper: bool) -> FloatArray:
         a, b = self.a, self.b
-        if np.any(lopsided := a + b > NARROW_FROM):
+        if (lopsided := np.greater(a + b, NARROW_FROM)).any():
             # For whole numbers SciPy sums powers of a rounded 1 - x. The next float is spared that.
             a = np.where(lopsided, np.nextafter(a, np.inf), a)
         if not upper:

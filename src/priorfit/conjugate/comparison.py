@@ -51,7 +51,7 @@ class Comparison:
     @property
     def best(self) -> int:
         """The position of the arm with the least expected loss, which has the best mean."""
-        return best_mean(_bell(self.arms), -1 if self.smaller_is_better else 1)
+        return best_mean(_bell(self.arms), -1 if self.smaller_is_better else 1)[0]
 
     def lift(self, arm: int | str, baseline: int | str = 0) -> Distribution:
         """The distribution of arm / baseline - 1."""

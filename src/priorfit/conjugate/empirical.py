@@ -110,13 +110,16 @@ def fit_dirichlet(categories: Sequence[Tally], sizes: Tally) -> FloatArray:
     lengths = [category.values.size for category in seen]
     starts = np.cumsum([0, *lengths[:-1]])
 
+    recent = totals[totals > 0] / cap
+
     def by_category(function: Callable[..., FloatArray], alpha: FloatArray) -> FloatArray:
         terms = function(np.repeat(alpha, lengths, axis=-1), counts) * weights
         return np.add.reduceat(terms, starts, axis=-1)
 
     def best_alpha(strength: FloatArray) -> FloatArray:
         """Newton's method in log alpha, which makes the evidence's slope equal in all of them."""
-        alpha = strength[:, None] * (totals[totals > 0] / cap)
+        # The last answer is the best start, as a search closes in on one strength.
+        alpha = strength[:, None] * recent
         for _ in range(100):
             slopes = by_category(digamma_rise, alpha)
             give = slopes / (alpha * by_category(_trigamma_fall, alpha))
@@ -127,6 +130,7 @@ def fit_dirichlet(categories: Sequence[Tally], sizes: Tally) -> FloatArray:
             alpha *= (strength / alpha.sum(axis=1))[:, None]
             if np.abs(step).max() < 1e-10:
                 break
+        recent[:] = alpha[-1] / strength[-1]
         return alpha
 
     def slope(strength: FloatArray) -> FloatArray:

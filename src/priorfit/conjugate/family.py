@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from priorfit._base.errors import InputError
+from priorfit._base.types import FloatArray
 from priorfit.conjugate.arrays import Shape, Values, common_shape
 
 
@@ -14,6 +15,12 @@ def show(values: Values) -> str:
     formatter: Any = {"float_kind": "{:.12g}".format}
     text = np.array2string(np.asarray(values), separator=", ", threshold=9, formatter=formatter)
     return " ".join(text.split())
+
+
+def _frozen(values: FloatArray, shape: Shape) -> FloatArray:
+    kept = values.copy()
+    kept.flags.writeable = False
+    return kept if kept.shape == shape else np.broadcast_to(kept, shape)
 
 
 class Family:
@@ -25,12 +32,17 @@ class Family:
 
     def _set(self, **parameters: Any) -> None:
         """Keep read-only copies of checked parameters, broadcast over the groups."""
+        if not any(value.ndim for value in parameters.values()):  # the quick way for one group
+            vars(self).update(
+                {name: float(value) for name, value in parameters.items()}, _batch_shape=()
+            )
+            return
         splits = {name: value.ndim - self._axes[name] for name, value in parameters.items()}
         groups = common_shape(**{name: parameters[name].shape[: splits[name]] for name in splits})
         vars(self)["_batch_shape"] = groups
         for name, value in parameters.items():
             shape = groups + value.shape[splits[name] :]
-            vars(self)[name] = np.broadcast_to(value.copy(), shape) if shape else float(value)
+            vars(self)[name] = _frozen(value, shape) if shape else float(value)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"{type(self).__name__} is immutable: make a new one.")

@@ -29,7 +29,7 @@ ARMS_PER_BLOCK = 16
 @quiet
 def rank(arms: Bell, sign: int = 1) -> tuple[FloatArray, FloatArray]:
     """Each arm's chance of being best, and its expected loss. Smaller wins if ``sign`` is -1."""
-    marks, widths, best = arms.marks(), arms.width(), best_mean(arms, sign)
+    marks, widths, (best, gaps) = arms.marks(), arms.width(), best_mean(arms, sign)
     reach = sign * (marks[[0, -1]] + arms.offset_from(arms[best]))
     # An arm that ends before some other begins has no chance that float64 can express.
     racing = np.flatnonzero(reach.max(axis=0) >= reach.min(axis=0).max())
@@ -43,15 +43,16 @@ def rank(arms: Bell, sign: int = 1) -> tuple[FloatArray, FloatArray]:
     chances[racing] = race.chances / race.chances.sum()
     ends = np.where(racing == best, edges[0], edges[-1])
     least_loss = race.loss + race.arms.mean_beyond(sign * ends - race.offsets).sum()
-    return chances, least_loss + np.abs(arms.mean_above(arms[best]))
+    return chances, least_loss + gaps
 
 
-def best_mean(arms: Bell, sign: int) -> int:
-    """The arm with the best mean. Gaps from a distant arm round together, so it measures again."""
+def best_mean(arms: Bell, sign: int) -> tuple[int, FloatArray]:
+    """The arm with the best mean, and how far each arm's mean is behind it."""
     best = 0
+    # Gaps from a distant arm round together, so they are measured again from each new best.
     while (gaps := sign * arms.mean_above(arms[best])).max() > 0:
         best = int(gaps.argmax())
-    return best
+    return best, np.abs(gaps)
 
 
 def _shared_edges(marks: FloatArray) -> FloatArray:

@@ -64,7 +64,8 @@ def exact_sum(x: Values, y: Values) -> tuple[Values, Values]:
 
 def _exact_product(x: Values, y: Values) -> tuple[Values, Values]:
     """The rounded product and its rounding error, by Dekker's splitting."""
-    x_high, y_high = (z * 134217729.0 - (z * 134217729.0 - z) for z in (x, y))
+    x_wide, y_wide = x * (2.0**27 + 1), y * (2.0**27 + 1)
+    x_high, y_high = x_wide - (x_wide - x), y_wide - (y_wide - y)
     x_low, y_low, product = x - x_high, y - y_high, x * y
     return product, ((x_high * y_high - product) + x_high * y_low + x_low * y_high) + x_low * y_low
 
