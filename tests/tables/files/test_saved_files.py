@@ -235,3 +235,12 @@ def test_one_word_among_many_numbers_is_refused_however_common(saved):
     content = "x,y\n" + "".join(f"{n}.5,1\n<LOD,1\n<LOD,1\n" for n in range(20))
     with pytest.raises(InputError, match=r"line 3.*'<LOD'"):
         saved(content).read()
+
+
+def test_a_last_row_that_happens_to_be_a_sum_is_data(saved):
+    assert saved("x,y\n1,1\n2,2\n3,3\n6,\n").read().height == 4
+
+
+def test_midnight_elsewhere_is_a_time_of_day(saved):
+    table = saved("x,y\n2024-01-02 00:00+01:00,1\n(1 row)\n")
+    assert table.read()["x"].to_list() == [datetime(2024, 1, 1, 23)]

@@ -45,8 +45,8 @@ def kind_of(cell: str) -> Kind | None:
     ['date', 'datetime', 'time', None]
     """
     if moment := re.match(MOMENT, cell.lower()):
-        clock = "".join(moment[name] or "" for name in ("hour", "minute", "second", "half"))
-        return "datetime" if clock.strip("0.") else "date"
+        clock = moment.string[moment.end("day") :]
+        return "datetime" if re.search("[1-9]", clock) else "date"
     return "time" if ":" in cell[:3] and re.match(TIME, cell.lower()) else None
 
 

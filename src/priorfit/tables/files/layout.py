@@ -144,7 +144,7 @@ def _footer_role(rows: Sequence[Row], layout: Layout) -> str | None:
     label = last.filled[0]
     if TOTAL.fullmatch(label) and not any(label in row.cells for row in above):
         return "a row of totals"
-    if len(last.filled) < len(layout.names) and _adds_up(last, rows[:-1]):
+    if not any(last.cells[: layout.positions[0] + 1]) and _adds_up(last, rows[:-1]):
         return "a row of totals"
     is_short = len(last.cells) < layout.width
     if is_number(label) or is_missing(label):
@@ -153,7 +153,7 @@ def _footer_role(rows: Sequence[Row], layout: Layout) -> str | None:
     data = [row for row in above if row not in prose]
     # A row that was cut short also has few cells, but follows the others with no gap.
     after_gap = bool(data) and len(rows) - 1 - rows.index(data[-1]) < last.line - data[-1].line
-    if is_short and (after_gap or label.startswith(("#", "```"))):
+    if is_short and (after_gap or label.startswith(("#", "(", "```"))):
         return "a footnote"
     stands_out = after_gap or is_short or (label == last.cells[0] and _is_numeric(data, 0))
     if len(last.filled) == 1 and stands_out and re.search(r"[^\W\d]\W* \S", label):
