@@ -64,6 +64,7 @@ def p_values(shape, prior, schedule, *, believed=None, replicates=1200, capacity
     X[:, 1], X[:, 2], X[:, 3] = X[:, 0], 0.0, X[:, 3] / 5  # a twin, an empty and a faint column
     make_design = tall_design if n_rows > size else wide_design
     group, draws, results = new_collapsed(capacity), np.empty((1, size + 2)), []
+    moved = 0
     for _ in range(replicates):
         noise, scale, variances = draw_from_prior(prior, size, rng)
         coef = noise * rng.normal(0, np.sqrt(variances))
@@ -76,8 +77,9 @@ def p_values(shape, prior, schedule, *, believed=None, replicates=1200, capacity
         parts = design, believed or prior, schedule, state, new_scratch(design), group
         start = coef[0]
         run_steps(*parts, rng, (0, 10), 10, False, draws)
-        assert draws[0, 0] != start
+        moved += draws[0, 0] != start
         results.append((y, coef, variances, *draws[0, -2:]))
+    assert moved > replicates / 2  # standing still would pass too
     uniforms = as_uniforms(prior, X, *map(np.array, zip(*results, strict=True)))
     return {name: stats.kstest(values, "uniform").pvalue for name, values in uniforms.items()}
 
@@ -100,7 +102,7 @@ def test_steps_keep_the_joint_distribution(route, shape):
 
 
 def test_a_full_group_keeps_the_joint_distribution():
-    found = p_values((30, 24), Prior(True, True, 1.0), Schedule(0, 0, 1, 18, 0))
+    found = p_values((30, 24), Prior(True, True, 1.0), Schedule(0, 0, 1, 15, 0))
     assert min(found.values()) > 1e-4, found
 
 

@@ -26,19 +26,30 @@ def warm_up(chains: Chains) -> tuple[Schedule, int]:
     thin = schedule.block_period
     if prior.horseshoe:
         thin = max(thin, min(2 + len(design.squares) // 25, 8))
-    if price > DEAR_BLOCK:
-        lean, spacing = schedule._replace(block_period=round(4 * price)), math.ceil(price / 16)
-        chains.draw(1, WARM_UP_DRAWS * spacing, lean, tuning=True)
-        trial = chains.draw(2 * WARM_UP_DRAWS, spacing, lean, tuning=True)[:, :, :-1]
-        steps_per_draw = trial[:, :, 0].size * spacing / diagnose(trial).ess_bulk.min()
-        if steps_per_draw < BLOCKS_PER_DRAW * price:
-            schedule, thin = lean, math.ceil(steps_per_draw / 4)
-    chains.draw(1, WARM_UP_DRAWS * thin, schedule, tuning=True)
+    lean = schedule._replace(block_period=round(4 * price))
+    spacing = _trial(chains, lean, price) if price > DEAR_BLOCK else None
+    if spacing:
+        schedule, thin = lean, spacing
+    else:
+        chains.draw(1, WARM_UP_DRAWS * thin, schedule, tuning=True)
     if schedule.collapse_period:
         members = max(state.scalars[LAST_MEMBERS] for state in chains.states)
         period = round(_collapse_cost(design, members) / _step_cost(design, schedule))
         schedule = schedule._replace(collapse_period=max(period, COLLAPSE_PERIOD))
     return schedule, thin
+
+
+def _trial(chains: Chains, lean: Schedule, price: float) -> int | None:
+    """Warm up with few block draws. Returns the steps between kept draws, if that mixes well."""
+    spacing = math.ceil(price / 32)
+    chains.draw(1, WARM_UP_DRAWS * spacing, lean, tuning=True)
+    draws = chains.draw(WARM_UP_DRAWS, spacing, lean, tuning=True)[:, :, :-1]
+    ess = diagnose(draws).ess_bulk.min()
+    steps_per_draw = len(draws) * WARM_UP_DRAWS * spacing / ess
+    # A chain that never moves still counts as about one effective draw.
+    if ess < 5 * len(draws) or steps_per_draw > BLOCKS_PER_DRAW * price:
+        return None
+    return math.ceil(steps_per_draw / 5)
 
 
 def sweep_cap(design: Design) -> int:
@@ -56,7 +67,7 @@ def _usual_schedule(design: Design, prior: Prior) -> Schedule:
         block_proposals=proposals * prior.learned,
         collapse_period=COLLAPSE_PERIOD if prior.horseshoe and size > 1 else 0,
         collapse_size=min(size, COLLAPSE_SIZE),
-        flow_proposals=3 if prior.horseshoe else 2 * prior.learned,
+        flow_proposals=3 if prior.horseshoe else int(prior.learned),
     )
     # The lasso mixes by its block draws; the horseshoe less so, and least on wide data.
     block_share = 3.0 if not prior.horseshoe else 1.2 if design.gram.size else 0.3

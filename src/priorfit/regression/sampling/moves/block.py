@@ -43,7 +43,7 @@ def draw_block(
     leap: bool,
     tuning: bool,
     rng: Generator,
-) -> None:
+) -> bool:
     """Make Metropolis ``proposals`` for the scale with the rest integrated out; draw the rest.
 
     A ``leap`` is one more, and far longer. It passes between a mode in which the data are noise
@@ -51,6 +51,8 @@ def draw_block(
 
     Meanwhile the state holds the standard normals that would have drawn its coefficients. They
     are independent of the scale and the noise, so the new draw can lean away from them.
+
+    Returns whether it could draw.
     """
     scale, stride = state.scalars[SCALE], state.scalars[BLOCK_STRIDE]
     if not design.gram.size:
@@ -59,7 +61,7 @@ def draw_block(
     growth = 1.0
     height, misfit = _evaluate(design, prior, state, growth, current, scratch)
     if not misfit < np.inf:
-        return  # staying put is a valid move, and the sweeps need no factor
+        return False  # staying put is a valid move, and the sweeps need no factor
     if design.gram.size:
         whiten_tall(current, state)
     else:
@@ -86,6 +88,7 @@ def draw_block(
         _renew(state.residual[: design.n_rows], lean, rng)
         colour_wide(design, current, state)
     refresh_residual(design, state)
+    return True
 
 
 @compiled()

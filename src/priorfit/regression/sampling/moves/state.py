@@ -35,7 +35,7 @@ class Prior(NamedTuple):
 
 
 class Schedule(NamedTuple):
-    """How often the dearer moves join the sweep that every step makes. A period of 0 is never."""
+    """How often the dearer moves join the cheap ones of every step. A period of 0 is never."""
 
     block_period: int
     block_proposals: int  # for the global scale, in each block draw

@@ -18,7 +18,7 @@ from priorfit.regression.sampling.moves.state import (
     Scratch,
     State,
 )
-from priorfit.regression.sampling.moves.sweep import sweep
+from priorfit.regression.sampling.moves.sweep import draw_laplace_variances, sweep
 
 # Steps between recomputations of the residual, which otherwise gathers rounding errors.
 REFRESH_PERIOD = 16
@@ -43,16 +43,22 @@ def run_steps(
     """Take this range of steps. Every ``thin``-th fills a row: coefficients, noise, scale."""
     size = len(state.coef)
     for step in range(*steps):
+        drawn = False
         if schedule.block_period and step % schedule.block_period == 0:
             leap = prior.learned and step // schedule.block_period % LEAP_PERIOD == LEAP_PERIOD - 1
-            draw_block(design, prior, state, scratch, schedule.block_proposals, leap, tuning, rng)
+            drawn = draw_block(
+                design, prior, state, scratch, schedule.block_proposals, leap, tuning, rng
+            )
         elif step % REFRESH_PERIOD == 0:
             refresh_residual(design, state)
         if schedule.collapse_period and step % schedule.collapse_period == 0:
             collapsed_sweep(design, state, group, schedule.collapse_size, rng)
-        else:
+        elif prior.horseshoe or not drawn:
             sweep(design, prior, state, rng)
-        draw_noise(design, prior, state, rng)
+        if not prior.horseshoe:
+            draw_laplace_variances(prior, state, rng)
+        if not drawn:
+            draw_noise(design, prior, state, rng)
         rescale(design, prior, state, scratch, schedule.flow_proposals, tuning, rng)
         if (step + 1) % thin == 0:
             row = draws[step // thin]

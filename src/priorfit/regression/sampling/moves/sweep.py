@@ -29,18 +29,24 @@ def draw_coefficient(
 
 
 @compiled()
-def sweep(design: Design, prior: Prior, state: State, rng: Generator) -> None:
+def draw_laplace_variances(prior: Prior, state: State, rng: Generator) -> None:
+    """The global scale and then the variances, given the coefficients."""
     noise, scale = state.scalars[NOISE], state.scalars[SCALE]
-    if prior.learned and not prior.horseshoe:
+    if prior.learned:
         scale = state.scalars[SCALE] = draw_laplace_scale(prior, state.coef, noise, scale, rng)
     for column in range(len(state.coef)):
-        information, coef = design.squares[column], state.coef[column]
-        pull = dot_column(design, column, state.residual) + information * coef
+        state.variances[column] = draw_laplace_variance(abs(state.coef[column]) / noise, scale, rng)
+
+
+@compiled()
+def sweep(design: Design, prior: Prior, state: State, rng: Generator) -> None:
+    """Draw each coefficient. The horseshoe first updates its variance, with it integrated out."""
+    noise, scale = state.scalars[NOISE], state.scalars[SCALE]
+    for column in range(len(state.coef)):
+        information, variance = design.squares[column], state.variances[column]
+        pull = dot_column(design, column, state.residual) + information * state.coef[column]
         if prior.horseshoe:
-            variance = state.variances[column]
             variance = draw_horseshoe_variance(variance, scale, information, pull / noise, rng)
-        else:
-            variance = draw_laplace_variance(abs(coef) / noise, scale, rng)
-        state.variances[column] = variance
+            state.variances[column] = variance
         coef = draw_coefficient(variance, information, pull, noise, rng)
         set_coefficient(design, state, column, coef)
