@@ -219,6 +219,15 @@ def test_weights_count_rows(missing):
     )
 
 
+def test_a_row_without_weight_brings_no_level():
+    table = houses().with_columns(weight=pl.col("district").is_in(["east", "west"]).cast(int))
+    fit = pf.fit("price ~ district", table, sample_weight="weight")
+    assert list(fit.coef) == ["Intercept", "district[west]"]
+    assert fit.rows == table["weight"].sum()
+    with pytest.raises(pf.InputError, match=r"lacking a weight above zero \(400\)"):
+        pf.fit("price ~ district", table.with_columns(weight=0), sample_weight="weight")
+
+
 def test_known_errors_match_weighted_least_squares():
     table = houses()
     fit = pf.fit("price ~ area", table, row_sd="rooms", model="least-squares")
@@ -255,6 +264,7 @@ def test_beliefs_and_penalty_factors_go_by_name():
         ("price", {"sample_weight": np.ones(400)}, "name of a column"),
         ("price ~ area - 1", {"fit_intercept": True}, "removes the intercept"),
         ("price ~ sqrt(area - 100)", {}, "is undefined, with area = "),
+        ("price ~ exp(2 * area)", {}, r"exp\(2 \* area\) is too large to square"),
         ("price ~ area + poly(area, 2)", {}, "both be called 'area'"),
         ("district", {}, "district"),
         ("price ~ log(district)", {}, "district"),

@@ -109,7 +109,7 @@ class CodedRows:
             ):
                 np.subtract(values, first, out=deviation)
                 np.divide(np.bincount(cells, deviation), sizes, out=mean)
-                deviation -= mean.take(cells)
+                deviation -= mean.take(cells, mode="clip")  # the default checks each index
         within = summarize(Rows(deviations[:-1].T, deviations[-1:].T))
 
         members = np.empty(len(sizes), np.intp)

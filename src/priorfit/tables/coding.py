@@ -9,6 +9,7 @@ import polars as pl
 from scipy import sparse
 
 from priorfit._base.types import BoolArray, FloatArray, IntArray, Matrix
+from priorfit.regression.rows import LARGEST_MAGNITUDE
 from priorfit.tables.arithmetic import evaluate
 from priorfit.tables.design import Design, Numbers
 from priorfit.tables.expressions import Expression
@@ -107,15 +108,16 @@ class Coder:
             self.faults.append(Fault(rows, reason, columns))
 
     def _finite(self, values: FloatArray, name: str, columns: Sequence[str]) -> FloatArray:
-        finite, gaps = np.isfinite(values), self.gaps(columns)
-        if gaps is not None:
-            finite |= gaps
-            values = np.where(gaps, np.nan, values)
-        if finite.all():
+        gaps = self.gaps(columns)
+        if gaps is None and -LARGEST_MAGNITUDE < values.min() <= values.max() < LARGEST_MAGNITUDE:
             return values
-        for rows, what in ((np.isinf(values), "infinite"), (np.isnan(values), "undefined")):
-            self._note(rows & ~finite, f"{name} is {what}", columns)
-        return np.where(finite, values, 0.0)
+        if gaps is None:
+            gaps = np.zeros(len(values), dtype=bool)
+        faulty = ~(gaps | (np.abs(values) < LARGEST_MAGNITUDE))
+        kinds = {"infinite": np.isinf, "undefined": np.isnan, "too large to square": np.isfinite}
+        for what, is_kind in kinds.items() if faulty.any() else ():
+            self._note(faulty & is_kind(values), f"{name} is {what}", columns)
+        return np.where(gaps, np.nan, np.where(faulty, 0.0, values))
 
     def _block(self, index: int, term: Term) -> Block | None:
         if term[0].role == "missing":
@@ -177,10 +179,12 @@ class Coder:
 
 def renumber(codes: IntArray) -> tuple[IntArray, IntArray]:
     """The distinct codes, and the position of each row's among them."""
-    if codes.max() > 8 * len(codes):
+    if (highest := codes.max()) > 8 * len(codes):
         return np.unique(codes, return_inverse=True)
-    occurs = np.zeros(codes.max() + 1, dtype=bool)
-    occurs[codes] = True
+    occurs = np.zeros(highest + 1, dtype=bool)
+    occurs[codes[: 20 * len(occurs)]] = True  # the first rows often show every code
+    if not occurs.all():
+        occurs[codes] = True
     return np.flatnonzero(occurs), codes if occurs.all() else (np.cumsum(occurs) - 1)[codes]
 
 
@@ -193,9 +197,12 @@ def _text_levels(column: pl.Series) -> tuple[list[Level], IntArray]:
             rest = column.filter(coded.is_null()).drop_nulls().unique()
             coded = column.cast(pl.Enum(pl.concat([sampled, rest]).sort()))
         column = coded
-    known = column.dtype.categories  # type: ignore[attr-defined]
-    present, codes = renumber(column.to_physical().cast(pl.Int64).fill_null(len(known)).to_numpy())
-    return known.extend_constant(None, 1).gather(present).to_list(), codes
+    known = [*column.dtype.categories.to_list(), None]  # type: ignore[attr-defined]
+    places = column.to_physical()
+    if places.has_nulls():
+        places = places.cast(pl.Int64).fill_null(len(known) - 1)
+    present, codes = renumber(places.to_numpy().astype(np.intp))
+    return [known[place] for place in present.tolist()], codes
 
 
 def _number_levels(values: FloatArray) -> tuple[list[Level], IntArray]:

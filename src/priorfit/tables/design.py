@@ -107,10 +107,18 @@ class Design:
                 _require_times(batch[name], kinds[name], table.name)
             yield batch
 
+    def lacks(self, batch: pl.DataFrame) -> dict[str, BoolArray]:
+        """What some rows lack to be used in a fit, and which rows those are."""
+        lacks = {name: batch[name].is_null() for name in self.essential if batch[name].has_nulls()}
+        # A row without weight must not bring a level, or stretch a basis.
+        if self.sample_weight and (weightless := batch[self.sample_weight].eq_missing(0)).any():
+            lacks["a weight above zero"] = weightless
+        return {what: rows.to_numpy() for what, rows in lacks.items()}
+
     def usable(self, batch: pl.DataFrame) -> BoolArray | None:
         """Which rows a fit uses, or None where it uses them all."""
-        gaps = [batch[name].is_null() for name in self.essential if batch[name].has_nulls()]
-        return ~np.any([gap.to_numpy() for gap in gaps], axis=0) if gaps else None
+        lacks = list(self.lacks(batch).values())
+        return ~np.any(lacks, axis=0) if lacks else None
 
 
 def _columns_of(factors: Sequence[Factor]) -> list[str]:

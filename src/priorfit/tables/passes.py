@@ -86,6 +86,7 @@ class _Pass:
             while group := list(islice(chunks, 1 if self.width else thread_count())):
                 for tally in parallel_map(self._tally_chunk, group):
                     total = self._add(total, tally)
+                group.clear()  # before the next is read
         return total
 
     def _tally_chunk(self, chunk: tuple[pl.DataFrame, Start]) -> Tally:

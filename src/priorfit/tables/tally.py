@@ -55,7 +55,9 @@ class Sample:
         return Sample(self.rows[kept], self.numbers[kept])
 
     def __add__(self, other: "Sample") -> "Sample":
-        frames = [sample.rows.cast({pl.Enum: pl.String}) for sample in (self, other)]
+        frames = [self.rows, other.rows]
+        if self.rows.schema != other.rows.schema:
+            frames = [frame.cast({pl.Enum: pl.String}) for frame in frames]
         rows = pl.concat(frames, how="vertical_relaxed", rechunk=True)
         return Sample(rows, np.concatenate([self.numbers, other.numbers]))
 
@@ -137,7 +139,7 @@ def split_usable(
     numbers, usable = np.arange(first_row, first_row + batch.height), design.usable(batch)
     if usable is None:
         return batch, numbers, Tally()
-    missing = {name: count for name in design.essential if (count := batch[name].null_count())}
+    missing = {what: int(rows.sum()) for what, rows in design.lacks(batch).items()}
     hashes = _GOLDEN ** np.flatnonzero(~usable).astype(np.uint64)
     left_out = Tally(n_left_out=len(hashes), missing=missing, left_out_mark=int(hashes.sum()))
     return batch.filter(usable), numbers[usable], left_out

@@ -151,8 +151,14 @@ class Fit:
         response, such as ``log``, which makes the prediction a median. A Dask frame stays lazy.
         """
         if is_dask(data):
-            options = {"level": level, "noise": noise, "original_scale": original_scale}
-            return predict_lazily(partial(self.predict, reading=reading, **options), data)
+            predict = partial(
+                self.predict,
+                level=level,
+                noise=noise,
+                original_scale=original_scale,
+                reading=reading,
+            )
+            return predict_lazily(predict, data)
         frames = Predictor(self, level, noise, original_scale).frames(open_table(data, reading))
         return like(data, pl.concat(frames, rechunk=True))
 

@@ -49,7 +49,7 @@ def new_level_notes(
             continue
         told.add(subject)
         if block.codes is None:  # the flag of a column that never had a gap before
-            texts, codes = [None, f"{label(term)} {ending}"], block.parts[0].astype(np.intp)
+            texts, codes = [None, f"{label(term)} {ending}"], (block.parts[0] != 0).astype(np.intp)
         else:
             keys, codes = (Key(block.term, cell, 0) for cell in block.cells), block.codes
             texts = [
