@@ -63,7 +63,7 @@ def collapsed_sweep(
             information, pull = _trade(design, state, group, turn, information, pull, rng)
             column = state.order[turn]
         variance = draw_horseshoe_variance(variances[column], scale, information, pull / noise, rng)
-        if not (low < variance < high and group.count[0] == capacity):
+        if not (low < variance < high and group.n_members[0] == capacity):
             variances[column] = variance
         if low < variances[column] < high:
             admit(design, state, group, column, information, pull)
@@ -119,7 +119,7 @@ def _trade(
 def _next_rival(state: State, group: Collapsed, information: float, passed: float) -> int:
     """The place of the rival with the least variance above ``passed``, or -1."""
     found, least = -1, np.inf
-    for place in range(group.count[0]):
+    for place in range(group.n_members[0]):
         spread, slope = group.spread[place], group.slopes[place]
         variance = state.variances[group.members[place]]
         # The squared correlation of the two, given the other members, if both had this variance.
@@ -155,7 +155,7 @@ def _trade_gain(
 @compiled()
 def _draw_members(design: Design, state: State, group: Collapsed, rng: Generator) -> None:
     """Draw the members' coefficients, and leave the group empty."""
-    count = group.count[0]
+    count = group.n_members[0]
     for row in range(count):
         add_multiple(
             group.mean, state.scalars[NOISE] * rng.standard_normal(), group.root[row], count
@@ -164,4 +164,4 @@ def _draw_members(design: Design, state: State, group: Collapsed, rng: Generator
     for place in range(count):
         set_coefficient(design, state, group.members[place], group.mean[place])
     group.mean[:count] = 0.0
-    group.count[0] = 0
+    group.n_members[0] = 0

@@ -19,7 +19,7 @@ from priorfit.regression.sampling.moves.state import Collapsed, Design, State
 @compiled()
 def project(design: Design, state: State, group: Collapsed, column: int) -> tuple[float, float]:
     """The information and pull of an outside column, net of the members. Sets ``slopes``."""
-    count = group.count[0]
+    count = group.n_members[0]
     width, products, slopes = whole_lanes(count), group.products, group.slopes
     if design.gram.size:
         for place in range(count):
@@ -41,7 +41,9 @@ def project(design: Design, state: State, group: Collapsed, column: int) -> tupl
 @compiled()
 def place_outside(design: Design, state: State, group: Collapsed, column: int, coef: float) -> None:
     """Give the column last projected this coefficient."""
-    add_multiple(group.mean, state.coef[column] - coef, group.slopes, whole_lanes(group.count[0]))
+    add_multiple(
+        group.mean, state.coef[column] - coef, group.slopes, whole_lanes(group.n_members[0])
+    )
     set_coefficient(design, state, column, coef)
 
 
@@ -50,7 +52,7 @@ def admit(
     design: Design, state: State, group: Collapsed, column: int, information: float, pull: float
 ) -> None:
     """Integrate out the column last projected."""
-    last = group.count[0]
+    last = group.n_members[0]
     spread = 1 / (information + 1 / state.variances[column])
     mean, sd = spread * pull, np.sqrt(spread)
     for place in range(last):
@@ -60,7 +62,7 @@ def admit(
     set_coefficient(design, state, column, 0.0)
     group.members[last], group.mean[last] = column, mean
     group.root[last, last], group.spread[last] = sd, spread
-    group.count[0] += 1
+    group.n_members[0] += 1
 
 
 @compiled()
@@ -70,7 +72,7 @@ def release(group: Collapsed, place: int) -> None:
     A reflection gathers its column of the root into the last row, which then goes. Subtracting
     from the covariance itself would lose twice the digits.
     """
-    last = group.count[0] - 1
+    last = group.n_members[0] - 1
     root, width, mirror = group.root, whole_lanes(last + 1), group.slopes
     mirror[:width] = 0.0
     for row in range(last + 1):
@@ -90,4 +92,4 @@ def release(group: Collapsed, place: int) -> None:
     root[last, :width] = 0.0
     group.members[place], group.mean[place] = group.members[last], group.mean[last]
     group.mean[last] = 0.0
-    group.count[0] = last
+    group.n_members[0] = last

@@ -64,7 +64,7 @@ class Scratch(NamedTuple):
 class Collapsed(NamedTuple):
     """The Gaussian posterior of the members, the coefficients that are integrated out."""
 
-    count: IntArray  # one number
+    n_members: IntArray  # one number
     members: IntArray
     root: FloatArray  # root.T @ root is their covariance, over the noise's variance
     mean: FloatArray
