@@ -11,21 +11,25 @@ before cropping, with noise of 2/255.
 | --- | --- |
 | standard | camera, astronaut, coins, moon, chelsea, brick, in grey; not used in tuning |
 | texture and text | grass, gravel, page, text |
+| drawings | rendered print, and random black and white blobs; not used in tuning |
 | colour | coffee, rocket, immunohistochemistry |
 
-The priors' constants were tuned on smaller crops of other pictures, among them those of the last
-two sets. Times are means over the standard set unless a row names its pictures, through the public functions.
+The priors' constants were tuned on smaller crops of other pictures, among them gravel, page and
+the colour set. Times are means over the standard set unless a row names its pictures,
+through the public functions.
 """
 
 import hashlib
 import json
 import subprocess
 import sys
+import textwrap
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import skimage.io
+from PIL import Image, ImageDraw, ImageFont
 from scipy.signal import fftconvolve
 from skimage import color, data, restoration, transform
 
@@ -35,6 +39,7 @@ from benchmarks.harness import BUILD, Row, best_time, faster, seconds
 SETS = {
     "standard": ("camera", "astronaut", "coins", "moon", "chelsea", "brick"),
     "texture and text": ("grass", "gravel", "page", "text"),
+    "drawings": ("print", "blobs"),
     "colour": ("coffee", "rocket", "immunohistochemistry"),
 }
 BLURS = {
@@ -43,8 +48,16 @@ BLURS = {
 }
 
 
+def printed_page():
+    page = Image.new("L", (160, 160), 255)
+    lines = textwrap.fill(__doc__.partition("\n")[2][:400], 28)
+    ImageDraw.Draw(page).multiline_text((2, 2), lines, 0, ImageFont.load_default(14))
+    return np.asarray(page)
+
+
 def scene(name):
-    picture = skimage.img_as_float(getattr(data, name)())
+    drawn = {"print": printed_page, "blobs": partial(data.binary_blobs, 160, rng=1)}
+    picture = skimage.img_as_float((drawn.get(name) or getattr(data, name))())
     return color.rgb2gray(picture) if picture.ndim == 3 and name not in SETS["colour"] else picture
 
 

@@ -124,7 +124,7 @@ def test_the_noise_is_measured_even_in_texture_and_inside_a_flat_frame(name, sd)
 
 
 def test_clipped_noise_does_not_grey_the_white_and_black():
-    truth = drawing()
+    truth = np.kron(np.eye(2), np.full((48, 48), 255.0))
     restored = pf.denoise(noisy(truth, 30).clip(0, 255).round()).image
     assert abs((restored - truth)[truth == 0].mean()) < 5  # the noisy pixels' mean is 12
     assert abs((restored - truth)[truth == 255].mean()) < 5

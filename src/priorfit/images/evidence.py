@@ -42,7 +42,7 @@ def _pool(*spectra: FloatArray) -> tuple[FloatArray, ...]:
     bins = 64 * rings + np.minimum(-2 * np.log(np.minimum(gains, 1) + 1e-20), 63).astype(int)
     counts = np.bincount(bins)
     used = counts > 0
-    return counts[used], *(np.bincount(bins, part)[used] / counts[used] for part in flat)
+    return 1.0 * counts[used], *(np.bincount(bins, part)[used] / counts[used] for part in flat)
 
 
 def choose_prior(
@@ -76,7 +76,8 @@ def choose_prior(
         winner = deviance[best].argmin()
         chosen = np.sqrt(variance[best][winner]), np.exp(centers[winner]), exponents[winner]
         step = exponents[1] - exponents[0]
-        exponents = np.linspace(*np.clip(chosen[2] + np.array([-step, step]), *EXPONENTS), 7)
+        least, most = np.clip(chosen[2] + np.array([-step, step]), *EXPONENTS)
+        exponents = np.linspace(least, most, 7)
     return SmoothPrior(*map(float, chosen))
 
 

@@ -4,10 +4,9 @@ Values are in units of the noise's standard deviation. A patch is named by the f
 top left pixel.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from priorfit._base.kernels import kernel
 from priorfit._base.threads import parallel_map
@@ -21,7 +20,7 @@ from priorfit.images.lanes import (
     total,
     transposed,
 )
-from priorfit.images.picture import Planes
+from priorfit.images.picture import Places, Planes
 
 MEMBERS = 32
 STRIDE = 7
@@ -29,8 +28,6 @@ SMALLEST_SIDE = 15  # leaves 8 x 8 patches to choose from
 BAND_ROWS = 6  # rows of groups in one thread's job
 # Past this ratio of a patch's energy to the noise's, float32 cannot factor the group.
 CLEAREST = 3e5
-
-Places: TypeAlias = NDArray[np.int32]
 
 
 class Band(NamedTuple):

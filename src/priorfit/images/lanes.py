@@ -124,8 +124,8 @@ def transposed(_: Any, rows: Any) -> Any:
 def load_square(_: Any, array: Any, index: Any, step: Any) -> Any:
     """A tuple of eight rows that start ``step`` apart."""
 
-    def generate(context: Any, builder: Any, *call: Any) -> Any:
-        places = [_address(context, builder, *call, row) for row in range(LANES)]
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        places = [_address(context, builder, signature, values, row) for row in range(LANES)]
         rows = [builder.load(place, align=4) for place in places]
         return context.make_tuple(builder, _SQUARE, rows)
 

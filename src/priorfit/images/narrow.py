@@ -8,7 +8,7 @@ import numpy as np
 
 from priorfit._base.kernels import kernel
 from priorfit._base.types import BoolArray, FloatArray, IntArray
-from priorfit.images.picture import Planes
+from priorfit.images.picture import Places, Planes
 
 MOST_BAND = 80  # the mean row length of a factor, past which iterating is quicker
 MOST_ENTRIES = 2**22
@@ -25,9 +25,7 @@ def fill_narrow_gaps(planes: Planes, missing: BoolArray, tension: float) -> Bool
 
 
 @kernel()
-def _search(
-    seed: int, missing: BoolArray, numbers: IntArray, places: IntArray, firsts: IntArray
-) -> int:
+def _search(seed: int, missing: BoolArray, numbers: Places, places: Places, firsts: Places) -> int:
     """Number the gap around ``seed`` and return its size. ``places`` gets each pixel's row and
     column, and ``firsts`` the lowest number that it is linked to."""
     height, width = missing.shape
@@ -51,7 +49,7 @@ def _degree(y: int, x: int, height: int, width: int) -> int:
 
 @kernel()
 def _assemble(
-    planes: Planes, numbers: IntArray, places: IntArray, starts: IntArray, tension: float
+    planes: Planes, numbers: Places, places: Places, starts: IntArray, tension: float
 ) -> tuple[FloatArray, FloatArray]:
     """The lower triangle of L² + tension L, with entry (i, j) at ``starts[i] + j``, and for each
     plane the pull of the known pixels."""
@@ -75,7 +73,7 @@ def _assemble(
 
 
 @kernel(fastmath=True, _nrt=False)
-def _solve(matrix: FloatArray, starts: IntArray, firsts: IntArray, pulls: FloatArray) -> None:
+def _solve(matrix: FloatArray, starts: IntArray, firsts: Places, pulls: FloatArray) -> None:
     """Overwrite ``matrix`` with its Cholesky factor, whose diagonal is kept inverted, and
     ``pulls`` with the solutions. ``firsts`` never falls, so no row starts before an earlier one."""
     for i in range(len(starts)):

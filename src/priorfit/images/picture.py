@@ -20,6 +20,7 @@ from priorfit._base.types import BoolArray, FloatArray
 from priorfit.images.tiles import Tile, Window, sample, strips, whole
 
 Planes: TypeAlias = NDArray[Any]
+Places: TypeAlias = NDArray[np.int32]
 
 MAX_PIXELS = 150_000_000
 COLOR_SAMPLE = 16_384
@@ -42,7 +43,7 @@ def _as_pixels(image: ArrayLike) -> NDArray[Any]:
             f"image has shape {pixels.shape}, but must be (rows, columns) or (rows, columns, "
             "channels), not empty, with channels last: grey, grey and alpha, RGB or RGBA."
         )
-    check_size(*pixels.shape[:2], name="image")
+    check_size(pixels.shape[0], pixels.shape[1], "image")
     return pixels
 
 
@@ -55,7 +56,7 @@ def _as_mask(missing: ArrayLike, shape: tuple[int, ...]) -> BoolArray:
         marked = numbers == np.nanmax(numbers, initial=1)
         require(marked | (numbers == 0), numbers, "missing", "True or False")
         mask = marked
-    mask = mask.any(axis=2) if mask.ndim == 3 else mask.copy()
+    mask = np.array(mask.any(axis=2) if mask.ndim == 3 else mask, order="C")
     if mask.all():
         raise InputError("missing marks every pixel. It must be False where the picture is known.")
     return mask

@@ -143,7 +143,7 @@ def inpaint(picture: Picture, missing: BoolArray, settings: Settings) -> Restora
     def solve(window: Window) -> Planes:
         filled = plate.fill(picture.planes(window), missing[window])
         bendings.append(plate.bending(filled))
-        counts.append(np.count_nonzero(~missing[window]) - 1)
+        counts.append(int(np.count_nonzero(~missing[window])) - 1)
         return filled
 
     image = picture.restore("Inpainting", cover_holes(missing, 24), solve, picture.keep_known)

@@ -108,7 +108,7 @@ def _clusters(missing: BoolArray, region: Window, gap: int) -> Iterator[Window]:
 
 
 def around_holes(missing: BoolArray, context: int) -> list[Window]:
-    """Windows, none overlapping, that hold the missing pixels and ``context`` pixels around them."""
+    """Separate windows that hold the missing pixels and ``context`` pixels around them."""
     bounds = whole(missing.shape)
     return [_widen(box, context, bounds) for box in _clusters(missing, bounds, 2 * context)]
 
