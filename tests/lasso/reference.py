@@ -5,14 +5,16 @@ from scipy import sparse
 
 from priorfit.regression.lasso import batches, routes, wide
 
-ROUTES = ("sums", "small", "dense", "sparse", "dense descent", "sparse descent")
+ROUTES = ("sums", "small", "dense", "sparse", "newton", "dense descent", "sparse descent")
 
 
 def force_route(monkeypatch, route, X):
     """Send every fit down one route, whatever its shape. Returns X in the form for that route."""
     monkeypatch.setattr(routes, "_gram_pays", lambda *_: route == "sums")
     monkeypatch.setattr(wide, "_is_small", lambda _: route == "small")
-    if "descent" in route:
+    if route == "dense descent":
+        monkeypatch.setattr(batches, "NEWTON_ROWS", 0)
+    if "descent" in route or route == "newton":
         monkeypatch.setattr(batches, "_factor_pays_below", lambda *_: 0)
     return sparse.csc_array(X) if "sparse" in route else X
 

@@ -9,10 +9,9 @@ whose gradient outweighs their penalty. Correlation does not slow it, and zeros 
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uintp
 
 from priorfit._base.types import EPSILON, FloatArray, IntArray
-from priorfit.regression.lasso.compiling import entry, inner, pasted
+from priorfit.regression.lasso.compiling import entry, flag, inner, integer, pasted, unsigned
 from priorfit.regression.lasso.optimality import ROUNDING, Penalty
 
 # Columns appended in one pass over the factor.
@@ -21,6 +20,8 @@ BLOCK = 24
 WEAK_PIVOT = 1e-9
 # The first rounds at an alpha drop every wrong sign at once: quick, but not sure to descend.
 BOLD_ROUNDS = 3
+# With more than this share of the rank in use, what that undoes would take many swaps to repair.
+BOLD_SHARE = 0.85
 # Coefficients this large come from rounding in a dependent column, which then has to leave.
 LONGEST_MOVE = 1e7
 
@@ -83,7 +84,7 @@ def solve_on_gram(
 @entry
 def _follow_path(problem: _Problem, state: _State, alphas: FloatArray, path: FloatArray) -> None:
     """Fill ``path``, starting from ``state.coef``."""
-    size, count, ridged = state.coef.size, np.intp(0), False
+    size, count, ridged = state.coef.size, integer(0), False
     for j in range(size):
         ridged |= problem.l2[j] > 0
     for step in range(alphas.size):
@@ -113,16 +114,17 @@ def _solve(problem: _Problem, state: _State, count: int, alpha: float) -> int:
         waiting = _shortlist(problem, state, alpha, margin * length, 4 + count // 8)
         if waiting == 0 and attempt > 0:
             break
+        bold = attempt < BOLD_ROUNDS and count < BOLD_SHARE * len(state.upper)
         count, weak = _append(problem, state, count, waiting, alpha, attempt > 0)
         newest = state.active[count - 1] if weak else -1
         while True:
-            kept = _advance(problem, state, count, alpha, attempt < BOLD_ROUNDS and not weak)
+            kept = _advance(problem, state, count, alpha, bold and not weak)
             if kept == count:
                 break
             count = kept
             if weak and state.signs[newest] != 0:  # its twin has left, so its pivot is now sound
                 state.waiting[0] = newest
-                count, weak = _append(problem, state, count - 1, np.intp(1), alpha, attempt > 0)
+                count, weak = _append(problem, state, count - 1, integer(1), alpha, attempt > 0)
         _update_gradient(problem, state, count, alpha)
         gain, length = 0.0, 1.0
         for i in range(count):
@@ -138,13 +140,13 @@ def _solve(problem: _Problem, state: _State, count: int, alpha: float) -> int:
 @pasted
 def _factor_afresh(problem: _Problem, state: _State, alpha: float) -> int:
     """Factor the non-zero columns. The smallest go last, from where it is cheap to leave."""
-    waiting = np.intp(0)
+    waiting = integer(0)
     for j in range(state.coef.size):
         state.signs[j] = 0.0
         if state.coef[j] != 0:
             state.pull[j] = state.coef[j]
             waiting = _enqueue(state, waiting, state.coef.size, j)
-    count, _ = _append(problem, state, np.intp(0), waiting, alpha, waiting < 0)
+    count, _ = _append(problem, state, integer(0), waiting, alpha, flag(False))
     for j in range(state.coef.size):
         state.coef[j] *= abs(state.signs[j])
     return count
@@ -153,7 +155,7 @@ def _factor_afresh(problem: _Problem, state: _State, alpha: float) -> int:
 @inner
 def _shortlist(problem: _Problem, state: _State, alpha: float, margin: float, most: int) -> int:
     """Line up the inactive columns whose pull most exceeds their penalty."""
-    waiting = np.intp(0)
+    waiting = integer(0)
     for j in range(state.coef.size):
         pull = state.pull[j]
         excess = (pull if problem.positive else abs(pull)) - alpha * problem.l1[j]
@@ -195,21 +197,21 @@ def _append(
             if np.isnan(problem.gram[j, j]):
                 _fill_gram_row(problem, j)
             for i in range(old):
-                new[slot, i] = problem.gram[j, uintp(state.active[i])]
+                new[slot, i] = problem.gram[j, unsigned(state.active[i])]
         _solve_forward(upper, old, new, width)
         for slot in range(width):
             if count == len(upper):
                 return count, False
             j, row = state.waiting[first + slot], count - old
             explained = toward_fit = toward_zero = 0.0
-            for c in range(uintp(old)):
+            for c in range(unsigned(old)):
                 new[row, c] = new[slot, c]
             for i in range(old, count):
                 overlap = 0.0
-                for c in range(uintp(i)):
+                for c in range(unsigned(i)):
                     overlap += new[i - old, c] * new[row, c]
                 new[row, i] = (problem.gram[j, state.active[i]] - overlap) / upper[i, i]
-            for c in range(uintp(count)):
+            for c in range(unsigned(count)):
                 explained += new[row, c] * new[row, c]
                 toward_fit += new[row, c] * state.forward[0, c]
                 toward_zero += new[row, c] * state.forward[1, c]
@@ -272,17 +274,17 @@ def _advance(problem: _Problem, state: _State, count: int, alpha: float, bold: b
 @pasted
 def _remove(state: _State, place: int, count: int) -> None:
     """Delete a column of the factor, leaving ``count``, and rotate it back into a triangle."""
-    upper, carried, one = state.upper, state.scratch[2], uintp(1)
+    upper, carried, one = state.upper, state.scratch[2], unsigned(1)
     for i in range(place + 1):
-        for c in range(uintp(place), uintp(count)):
+        for c in range(unsigned(place), unsigned(count)):
             upper[i, c] = upper[i, c + one]
-    for c in range(uintp(place), uintp(count)):
+    for c in range(unsigned(place), unsigned(count)):
         carried[c] = upper[place, c]
     for i in range(place, count):
         state.active[i] = state.active[i + 1]
         length = np.sqrt(carried[i] * carried[i] + upper[i + 1, i + 1] * upper[i + 1, i + 1])
         cosine, sine = carried[i] / length, upper[i + 1, i + 1] / length
-        for c in range(uintp(i), uintp(count)):
+        for c in range(unsigned(i), unsigned(count)):
             above, below = carried[c], upper[i + 1, c + one]
             upper[i, c] = cosine * above + sine * below
             carried[c] = cosine * below - sine * above
@@ -307,18 +309,18 @@ def _update_gradient(problem: _Problem, state: _State, count: int, alpha: float)
                 state.active[i + 3],
             )
             w, x, y, z = coef[p], coef[q], coef[r], coef[s]
-            for c in range(uintp(size)):
+            for c in range(unsigned(size)):
                 gradient[c] -= w * gram[p, c] + x * gram[q, c] + y * gram[r, c] + z * gram[s, c]
         for i in range(count - count % 4, count):
             p = state.active[i]
             w = coef[p]
-            for c in range(uintp(size)):
+            for c in range(unsigned(size)):
                 gradient[c] -= w * gram[p, c]
     else:
         for j in range(size):
             if state.signs[j] == 0:
                 fitted = 0.0
-                for c in range(uintp(size)):
+                for c in range(unsigned(size)):
                     fitted += gram[j, c] * coef[c]
                 gradient[j] -= fitted
             else:
@@ -339,7 +341,7 @@ def _solve_forward(upper: FloatArray, count: int, sides: FloatArray, width: int)
             y = (sides[slot, r] - w * upper[p, r] - x * upper[q, r]) / upper[r, r]
             z = (sides[slot, s] - w * upper[p, s] - x * upper[q, s] - y * upper[r, s]) / upper[s, s]
             sides[slot, p], sides[slot, q], sides[slot, r], sides[slot, s] = w, x, y, z
-            for c in range(uintp(p + 4), uintp(count)):
+            for c in range(unsigned(p + 4), unsigned(count)):
                 sides[slot, c] -= (
                     w * upper[p, c] + x * upper[q, c] + y * upper[r, c] + z * upper[s, c]
                 )
@@ -361,7 +363,7 @@ def _solve_backward(upper: FloatArray, count: int, side: FloatArray) -> None:
     for p in range(whole - 4, -1, -4):
         q, r, s = p + 1, p + 2, p + 3
         w, x, y, z = side[p], side[q], side[r], side[s]
-        for c in range(uintp(p + 4), uintp(count)):
+        for c in range(unsigned(p + 4), unsigned(count)):
             w -= upper[p, c] * side[c]
             x -= upper[q, c] * side[c]
             y -= upper[r, c] * side[c]

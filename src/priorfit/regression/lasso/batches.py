@@ -15,9 +15,10 @@ from priorfit._base.types import FloatArray
 from priorfit.regression.lasso.active_set import solve_on_gram
 from priorfit.regression.lasso.descent import Descent
 from priorfit.regression.lasso.design import Design, product
+from priorfit.regression.lasso.newton import Newton
 from priorfit.regression.lasso.optimality import Penalty, duality_gaps
 from priorfit.regression.lasso.problem import Solutions, Stops
-from priorfit.regression.lasso.screening import Screen
+from priorfit.regression.lasso.screening import Intake, Screen
 from priorfit.regression.lasso.working_set import WorkingSet
 
 # A batch ends where alpha has fallen to this share, or at this length.
@@ -28,8 +29,10 @@ SMALL_FACTOR = 500
 # It takes over from a stalled descent up to this many active columns.
 LARGEST_FACTOR = 6000
 MOST_SWEEPS = 10_000
-# The gap that will do at a step on the way.
-ROUGH_GAP = 1e-4
+# Up to this many rows, a dense elastic net descends by Newton's method instead of by sweeps.
+NEWTON_ROWS = 1500
+# The gap that will do at a step on the way, as a share of the penalty, which scales the objective.
+ROUGH_GAP = 0.003
 
 
 class _Batch(NamedTuple):
@@ -50,8 +53,10 @@ def follow_in_batches(
         )
         exact = np.count_nonzero(held.coef) < solvers.exact_below
         # A new column costs the exact solver a row of the Gram matrix, and descent next to nothing.
-        most = min(2 * kept.size + 100, 2000) if exact else 20 * kept.size + 2000
-        held.admit(*screen.choose(batch.alphas[-1], held.members, kept, most))
+        intake = Intake(1.2, 50, min(2 * kept.size + 100, 2000))
+        if not exact:
+            intake = Intake(2.0, 500 + kept.size // 4, 20 * kept.size + 2000)
+        held.admit(*screen.choose(batch.alphas[-1], held.members, kept, intake))
         solved = solvers.exactly(held, batch) if exact else solvers.by_descent(held, batch)
         if solved is None:
             held = held.without_idle_members()
@@ -60,7 +65,7 @@ def follow_in_batches(
         members, path = held.members, solved.coef
         good = screen.check(batch, members, path, solved.residuals)
         if good:
-            used = path[:good].any(axis=0).nonzero()[0]
+            used = np.flatnonzero(path[:good].any(axis=0))
             yield Solutions(members[used], path[:good, used], solved.gap[:good])
         last = min(good, len(path) - 1)
         # Without progress nothing leaves the set, so it must end up large enough.
@@ -90,7 +95,8 @@ class _Solvers:
         X, active, budget = self.design.X, np.count_nonzero(held.coef), float(self.patience)
         if self.hurried:  # the cost of a factor at one alpha, in sweeps
             budget = min(500 + active * (3 + active / 400) / (X.size / X.shape[1] + 1), budget)
-        goals = np.where(batch.wanted, self.tol, max(ROUGH_GAP, self.tol))
+        rough = ROUGH_GAP * np.minimum(batch.alphas * np.median(self.penalty.l1[held.members]), 1)
+        goals = np.where(batch.wanted, self.tol, np.maximum(rough, self.tol))
         solved = _descend(held, self.penalty, batch.alphas, goals, budget)
         if (solved.gap <= goals).all():
             return solved
@@ -109,8 +115,15 @@ def _factor_pays_below(design: Design, penalty: Penalty) -> float:
     """The number of active columns at which descent becomes the better first try."""
     if sparse.issparse(design.X) and min(design.X.shape) > SMALL_FACTOR:
         return 0
-    # An elastic net is factored anew at each alpha: k³/3 against some hundred sweeps of 4nk.
-    return np.sqrt(1200 * design.roots.size) + 100 if penalty.l2.any() else np.inf
+    if not penalty.l2.any():
+        return np.inf
+    # An elastic net is factored anew at each alpha: k³/3 against a few n²k, or many sweeps of 4nk.
+    return 100 + min(2 * design.roots.size, np.sqrt(1200 * design.roots.size))
+
+
+def _suits_newton(design: Design, penalty: Penalty) -> bool:
+    dense = not sparse.issparse(design.X)
+    return dense and design.roots.size <= NEWTON_ROWS and bool(penalty.l2.any())
 
 
 def _descend(
@@ -121,7 +134,9 @@ def _descend(
     if sparse.issparse(design.X):
         # Equal lengths in a row let the processor predict where each short loop ends.
         order = np.diff(design.X.indptr)[held.members].argsort(kind="stable")
-    descent = Descent(design, held.members[order], penalty)
+    solver = (Newton if _suits_newton(design, penalty) else Descent)(
+        design, held.members[order], penalty
+    )
     path, residuals, gap = solved = _Batch(
         np.empty((count, order.size)), np.empty((count, design.roots.size)), np.empty(count)
     )
@@ -133,7 +148,7 @@ def _descend(
             change = alphas[step] - before
             guess = coef + change * trend
             guess[guess * coef <= 0] = 0.0
-            residuals[step], gap[step] = descent.settle(guess, alphas[step], goals[step], sweeps)
+            residuals[step], gap[step] = solver.settle(guess, alphas[step], goals[step], sweeps)
             sweeps = sweeps if gap[step] <= goals[step] else min(sweeps, MOST_SWEEPS / 100)
             trend = (guess - coef) / change if change else trend
             path[step, order], coef, before = guess, guess, alphas[step]

@@ -4,9 +4,18 @@ They allocate nothing, so they go without reference counts, which would double t
 problem. Their hot loops run over unsigned indices, which cannot wrap around and so vectorise.
 """
 
+from collections.abc import Callable
 from functools import partial
+from typing import cast
+
+import numpy as np
 
 from priorfit._base.kernels import kernel
+
+# Numba compiles a callee once more for each literal that it is passed, unless so wrapped.
+integer = cast(Callable[[int], int], np.intp)
+flag = cast(Callable[[bool], bool], np.bool_)
+unsigned = cast(Callable[[int], int], np.uintp)
 
 # Sums may be reordered, but NaN and infinity keep their meaning: they reveal bad input.
 _bare = partial(kernel, fastmath={"contract", "reassoc", "nsz"}, _nrt=False, no_cfunc_wrapper=True)

@@ -3,10 +3,9 @@
 from functools import cached_property
 
 import numpy as np
-from numpy import uintp
 
 from priorfit._base.types import FloatArray, IntArray, Matrix
-from priorfit.regression.lasso.compiling import entry, in_order
+from priorfit.regression.lasso.compiling import entry, in_order, unsigned
 from priorfit.regression.lasso.design import Design, product, share_out
 from priorfit.regression.rows import Rows
 
@@ -87,7 +86,7 @@ def _add_moments(
     last: int,
 ) -> None:
     if by_column:
-        for j in range(uintp(first), uintp(last)):
+        for j in range(unsigned(first), unsigned(last)):
             total = square = crossed = 0.0
             for i in range(shares.size):
                 value = _minus(lines[j, i], origin[j])
@@ -100,7 +99,7 @@ def _add_moments(
             k = i + (i + 1 < shares.size)
             share, pull = shares[i], weighted[i]
             next_share, next_pull = shares[k] * (k - i), weighted[k] * (k - i)
-            for j in range(uintp(first), uintp(last)):
+            for j in range(unsigned(first), unsigned(last)):
                 value, below = _minus(lines[i, j], origin[j]), _minus(lines[k, j], origin[j])
                 moments[0, j] += share * value + next_share * below
                 moments[1, j] += share * value * value + next_share * below * below
@@ -129,7 +128,7 @@ def _gather(
     for first in range(0, roots.size, stride):
         last = first + stride if first + stride < roots.size else roots.size
         for slot in range(chosen.size):
-            j = uintp(chosen[slot])
-            for i in range(uintp(first), uintp(last)):
+            j = unsigned(chosen[slot])
+            for i in range(unsigned(first), unsigned(last)):
                 value = lines[j, i] if by_column else lines[i, j]
                 block[slot, i] = (value - origin[j] - offset[j]) * scale[j] * roots[i]

@@ -7,10 +7,9 @@ sweep costs two passes over the active columns. It stops on the duality gap.
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uintp
 
 from priorfit._base.types import FloatArray, IntArray
-from priorfit.regression.lasso.compiling import entry, inner, pasted
+from priorfit.regression.lasso.compiling import entry, inner, integer, pasted, unsigned
 from priorfit.regression.lasso.design import Design
 from priorfit.regression.lasso.optimality import ROUNDING, Penalty, duality_gaps
 from priorfit.regression.lasso.sparse_design import stored_arrays
@@ -92,8 +91,8 @@ def _converge(
     budget: int,
 ) -> int:
     residual, active, history = work.residual, work.active, work.history
-    level, count, sweeps, age, enough = 0.0, np.intp(0), 0, 0, 0.0
-    for j in range(uintp(coef.size)):
+    level, count, sweeps, age, enough = 0.0, integer(0), 0, 0, 0.0
+    for j in range(unsigned(coef.size)):
         _subtract(columns, j, coef[j], residual)
         level -= coef[j] * columns.lean[j]
     while sweeps < budget:
@@ -103,7 +102,7 @@ def _converge(
         sweeps += 1
         if age == 0:
             count, length = 0, 0.0
-            for j in range(uintp(coef.size)):
+            for j in range(unsigned(coef.size)):
                 active[count], history[0, count] = j, coef[j]
                 count, length = count + (coef[j] != 0), length + abs(coef[j])
             # The gap is about |w|₁ times the error of the gradient.
@@ -133,7 +132,7 @@ def _sweep(
     """
     moved = 0.0
     for place in range(members.size):
-        j = uintp(members[place])
+        j = unsigned(members[place])
         pull = coef[j] + _dot(columns, j, residual) - columns.lean[j] * level
         excess = (pull if penalty.positive else abs(pull)) - penalty.l1[j]
         curvature = 1 + penalty.l2[j]
@@ -153,7 +152,7 @@ def _anderson(history: FloatArray, count: int, system: FloatArray) -> None:
     for a in range(last):
         for b in range(a, last):
             total = 0.0
-            for c in range(uintp(count)):
+            for c in range(unsigned(count)):
                 total += (history[a + 1, c] - history[a, c]) * (history[b + 1, c] - history[b, c])
             system[a, b] = system[b, a] = total * (1 + 1e-12 * (a == b))
         system[a, last] = 1.0
@@ -166,7 +165,7 @@ def _anderson(history: FloatArray, count: int, system: FloatArray) -> None:
     for a in range(last):
         system[a, 0] = system[a, last] / system[a, a]
         total += system[a, 0]
-    for c in range(uintp(count)):
+    for c in range(unsigned(count)):
         leap = 0.0
         for a in range(MEMORY):
             leap += system[a, 0] * (history[a + 1, c] - history[last, c])
@@ -191,7 +190,7 @@ def _try_leap(
     for i in range(change.size):
         change[i] = 0.0
     for place in range(members.size):
-        j = uintp(members[place])
+        j = unsigned(members[place])
         goal[place] = new = goal[place] if goal[place] * coef[j] > 0 else 0.0
         step = new - coef[j]
         _subtract(columns, j, step, change)
@@ -209,23 +208,23 @@ def _try_leap(
 
 
 @pasted
-def _dot(columns: _Columns, j: uintp, vector: FloatArray) -> float:
-    start, total = uintp(columns.starts[j]), 0.0
+def _dot(columns: _Columns, j: int, vector: FloatArray) -> float:
+    start, total = unsigned(columns.starts[j]), 0.0
     if columns.rows.size:
-        for at in range(start, uintp(columns.starts[j + uintp(1)])):
+        for at in range(start, unsigned(columns.starts[j + unsigned(1)])):
             total += columns.values[at] * vector[columns.rows[at]]
     else:
-        for i in range(uintp(vector.size)):
+        for i in range(unsigned(vector.size)):
             total += columns.values[start + i] * vector[i]
     return total
 
 
 @pasted
-def _subtract(columns: _Columns, j: uintp, times: float, vector: FloatArray) -> None:
-    start = uintp(columns.starts[j])
+def _subtract(columns: _Columns, j: int, times: float, vector: FloatArray) -> None:
+    start = unsigned(columns.starts[j])
     if columns.rows.size:
-        for at in range(start, uintp(columns.starts[j + uintp(1)])):
+        for at in range(start, unsigned(columns.starts[j + unsigned(1)])):
             vector[columns.rows[at]] -= times * columns.values[at]
     else:
-        for i in range(uintp(vector.size)):
+        for i in range(unsigned(vector.size)):
             vector[i] -= times * columns.values[start + i]

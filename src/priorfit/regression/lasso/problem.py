@@ -18,9 +18,11 @@ from priorfit.regression.model import Columns
 
 Advance = Callable[[float], None]
 
-# A solver that has to cross a wider ratio of alphas than this stops on the way.
-STRIDE = 0.4
-# Below this share of the largest alpha no more stops are needed.
+# Below this share of the largest alpha the active columns of wide data fill its rank. They can then
+# only be swapped one by one, which takes far fewer swaps in short strides.
+CROWDED = 0.01
+SHORT_STRIDE = 0.8
+# Below this share no stops on the way are needed.
 DEEPEST_STOP = 1e-9
 # A variance below this share of the mean square that it came from is rounding.
 LOST_VARIANCE = 256 * EPSILON
@@ -85,6 +87,9 @@ class Problem(ABC):
     ``centre`` and ``spread`` cover the columns and then the target. A constant has spread 0.
     """
 
+    # A solver that has to cross a wider ratio of alphas than this stops on the way.
+    stride = 0.2
+
     def __init__(
         self, settings: Settings, centre: FloatArray, spread: FloatArray, correlations: FloatArray
     ) -> None:
@@ -142,13 +147,18 @@ class Problem(ABC):
         above = np.minimum(np.concatenate([[top], alphas[:-1]]), top)
         below = np.maximum(alphas, DEEPEST_STOP * top)
         extra = []
-        for place in (below < STRIDE * above).nonzero()[0]:
-            ratio = below[place] / above[place]
-            steps = math.ceil(math.log(ratio, STRIDE))
-            extra.append(above[place] * ratio ** (np.arange(1, steps) / steps))
+        for place in (below < SHORT_STRIDE * above).nonzero()[0]:
+            alpha, end = float(above[place]), float(below[place])
+            while True:
+                stride = self.stride if alpha > CROWDED * top else SHORT_STRIDE
+                steps = math.ceil(math.log(end / alpha, stride))
+                if steps < 2:
+                    break
+                alpha *= (end / alpha) ** (1 / steps)
+                extra.append(alpha)
         if not extra:
             return self.follow(Stops.at(alphas), start, advance)
-        route = np.concatenate([alphas, *extra])
+        route = np.concatenate([alphas, extra])
         order = np.argsort(-route, kind="stable")
         stops, share = Stops(route[order], order < alphas.size), alphas.size / route.size
         return self.follow(stops, start, lambda done: advance(share * done)).take(stops.wanted)

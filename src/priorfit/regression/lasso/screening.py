@@ -7,21 +7,25 @@ clears nor convicts is checked again exactly, so the rough product never decides
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uintp
 
 from priorfit._base.types import BoolArray, FloatArray, IntArray
-from priorfit.regression.lasso.compiling import entry
+from priorfit.regression.lasso.compiling import entry, unsigned
 from priorfit.regression.lasso.design import Design
 from priorfit.regression.lasso.optimality import FORGIVEN, Penalty
 from priorfit.regression.lasso.problem import Stops
 
-# The set takes this many columns for each that is expected to enter, and some more.
-SURPLUS = 1.2
-SPARE = 50
 # A gradient's trend is taken over this many of the last alphas.
 TREND = 4
 # Columns are ranked by counting them into this many grades, as a sort would cost more.
 GRADES = 500
+
+
+class Intake(NamedTuple):
+    """Take ``surplus`` columns for each that is expected to enter, plus ``spare``, to ``most``."""
+
+    surplus: float
+    spare: int
+    most: int
 
 
 class _Watch(NamedTuple):
@@ -38,20 +42,20 @@ class _Watch(NamedTuple):
 class Screen:
     def __init__(self, design: Design, penalty: Penalty, start: FloatArray, alpha: float) -> None:
         self.design, self.penalty, self.alpha, size = design, penalty, alpha, start.size
-        numbers, whole_numbers = np.zeros((3, size)), np.empty((2, size), np.intp)
-        self.watch = _Watch(*numbers, np.zeros(size, bool), *whole_numbers)
-        numbers[0] = design.correlations
+        (gradient, slope, peak), (grade, listed) = np.zeros((3, size)), np.empty((2, size), np.intp)
+        self.watch = _Watch(gradient, slope, peak, np.zeros(size, bool), grade, listed)
+        gradient[:] = design.correlations
         if start.any():
             with np.errstate(all="ignore"):
-                numbers[0] = design.screen(design.residual(start))[0] * design.scale
+                gradient[:] = design.screen(design.residual(start))[0] * design.scale
 
     def choose(
-        self, alpha: float, members: IntArray, kept: IntArray, most: int
+        self, alpha: float, members: IntArray, kept: IntArray, intake: Intake
     ) -> tuple[IntArray, IntArray]:
-        """At most ``most`` new columns for a batch that ends at ``alpha``, and slots for them."""
-        counts, slots = np.zeros(2 * GRADES + 2, np.intp), np.empty(most, np.intp)
+        """The new columns for a batch that ends at ``alpha``, and slots for them."""
+        counts, slots = np.zeros(2 * GRADES + 2, np.intp), np.empty(intake.most, np.intp)
         step = alpha - self.alpha
-        count = _choose(self.watch, self.penalty, alpha, step, members, kept, counts, slots)
+        count = _choose(self.watch, self.penalty, alpha, step, members, kept, intake, counts, slots)
         return self.watch.listed[:count], slots[:count]
 
     def check(
@@ -91,6 +95,7 @@ def _choose(
     step: float,
     members: IntArray,
     kept: IntArray,
+    intake: Intake,
     counts: IntArray,
     slots: IntArray,
 ) -> int:
@@ -110,9 +115,9 @@ def _choose(
         expected -= grade[j] >= GRADES // 2
         grade[j] = 2 * GRADES + 1
     for j in range(size):
-        counts[uintp(grade[j])] += 1
-    room = int(SURPLUS * expected) + SPARE
-    room, cut = room if room < slots.size else slots.size, 2 * GRADES
+        counts[unsigned(grade[j])] += 1
+    room = int(intake.surplus * expected) + intake.spare
+    room, cut = room if room < intake.most else intake.most, 2 * GRADES
     while cut > 0 and counts[cut] < room:
         room, cut = room - counts[cut], cut - 1
     for j in members:  # those that make the grade stay, and none is listed again

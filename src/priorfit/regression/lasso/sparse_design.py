@@ -1,12 +1,11 @@
 """The design of a sparse X, which is centred implicitly and so stays sparse."""
 
 import numpy as np
-from numpy import uintp
 from scipy import sparse
 
 from priorfit._base.threads import blocks
 from priorfit._base.types import EPSILON, FloatArray, IntArray, Matrix
-from priorfit.regression.lasso.compiling import entry
+from priorfit.regression.lasso.compiling import entry, unsigned
 from priorfit.regression.lasso.design import Design, share_out
 from priorfit.regression.rows import Rows
 
@@ -17,6 +16,7 @@ class SparseDesign(Design):
     ) -> None:
         """``rows.X`` and ``shift`` are what ``shift_full_columns`` gave."""
         origin = np.append(shift, y[weights.argmax()]) if fit_intercept else None
+        self.lines = rows.X.T
         super().__init__(rows, y, weights, origin)
 
     def _add_moments(self, weighted: FloatArray, moments: FloatArray) -> None:
@@ -28,17 +28,17 @@ class SparseDesign(Design):
         )
 
     def columns(self, chosen: IntArray) -> tuple[Matrix, FloatArray]:
-        block, scale = self.X[:, chosen].T, self.scale[chosen]
+        block, scale = self.lines[chosen], self.scale[chosen]
         block.data *= np.repeat(scale, np.diff(block.indptr)) * self.roots.take(block.indices)
         return block, self.offset[chosen] * scale
 
     def screen(self, residuals: FloatArray) -> tuple[Matrix, FloatArray]:
-        by_row, rough = self.X.T, np.empty((len(residuals), self.scale.size), np.float32)
+        rough = np.empty((len(residuals), self.scale.size), np.float32)
 
         def fill(span: slice) -> None:
             for row in range(span.start, span.stop):
                 with np.errstate(over="ignore"):  # whatever overflows is checked again exactly
-                    rough[row] = by_row @ (residuals[row] * self.roots)
+                    rough[row] = self.lines @ (residuals[row] * self.roots)
 
         share_out(fill, len(rough), 4 * len(rough) * self.X.nnz)
         return rough, self.screen_errors(2 * EPSILON)
@@ -78,7 +78,7 @@ def _add_moments(
 ) -> None:
     for j in range(first, last):
         total = square = crossed = 0.0
-        for at in range(uintp(starts[j]), uintp(starts[j + 1])):
+        for at in range(unsigned(starts[j]), unsigned(starts[j + 1])):
             total += shares[rows[at]] * values[at]
             square += shares[rows[at]] * values[at] * values[at]
             crossed += weighted[rows[at]] * values[at]

@@ -90,6 +90,8 @@ class WideProblem(Problem):
     def __init__(self, settings: Settings, design: Design) -> None:
         super().__init__(settings, design.centre, design.spread, design.correlations)
         self.design = design
+        if sparse.issparse(design.X):  # descent gains little from a stop, and each costs a screen
+            self.stride = 0.09
 
     def gradient(self, coef: FloatArray) -> FloatArray:
         return self.design.products(self.design.residual(coef), np.arange(self.size))[0]
@@ -108,7 +110,7 @@ class WideProblem(Problem):
         gram, given = np.empty((self.size, self.size)), (self.correlations, self.penalty, alphas)
         gram.ravel()[:: self.size + 1] = np.nan
         coef = solve_on_gram(gram, *given, start, block.shape[1], block)
-        used = coef.any(axis=0).nonzero()[0]
+        used = np.flatnonzero(coef.any(axis=0))
         kept = coef[:, used]
         advance(alphas.size)
         return Solutions(
