@@ -5,6 +5,8 @@ to one core, so that a lone worker cannot borrow the other. The scheduler and th
 same two cores. Arrays are standard normal, in 20 chunks, and already in the workers' memory. Files
 have 20 columns and are in the page cache; their times include connecting to the scheduler and
 planning the design. `dask.array.linalg.lstsq` gives the estimate alone, with no intercept.
+Dask may leave one worker more of the chunks, and moving one takes longer than summarising it, so
+the arrays are also timed evenly placed.
 
 The rows without a peer are the constants of the [cost model](large-data.md#the-cost-model).
 """
@@ -46,10 +48,14 @@ def cluster_of(workers: int) -> Iterator[Client]:
         yield client
 
 
-def held_arrays(rows: int = ROWS, columns: int = COLUMNS) -> tuple[da.Array, da.Array]:
-    rng, length = da.random.default_rng(0), rows // CHUNKS
-    X = rng.standard_normal((rows, columns), chunks=(length, columns))
-    return dask.persist(X, X.sum(axis=1) + rng.standard_normal(rows, chunks=length))
+def arrays(rows: int, seed: int = 0) -> tuple[da.Array, da.Array]:
+    rng, length = da.random.default_rng(seed), ROWS // CHUNKS
+    X = rng.standard_normal((rows, COLUMNS), chunks=(length, COLUMNS))
+    return X, X.sum(axis=1) + rng.standard_normal(rows, chunks=length)
+
+
+def held_arrays() -> tuple[da.Array, da.Array]:
+    return dask.persist(*arrays(ROWS))
 
 
 def fit_time(estimator, X: da.Array, y: da.Array, budget: float = 1.5) -> float:
@@ -78,13 +84,26 @@ def constant(job: str, value: str) -> Row:
     return Row(job, value, "", "")
 
 
+def evenly_held_arrays(client: Client) -> list[da.Array]:
+    """As ``held_arrays``, with half of the chunks on each of two workers."""
+    halves = [
+        client.persist(list(arrays(ROWS // 2, seed)), workers=[worker])
+        for seed, worker in enumerate(client.nthreads())
+    ]
+    return [da.concatenate(pair) for pair in zip(*halves, strict=True)]
+
+
 def two_workers_on_arrays() -> Iterator[Row]:
-    times = []
-    for workers in (2, 1):
-        with cluster_of(workers):
-            times.append(fit_time(pf.Ridge(), *held_arrays(), budget=2.5))
-    job = f"`Ridge()`, {ROWS:,} x {COLUMNS}, two workers"
-    yield faster(job, times[0], "one worker", times[1], 1.7)
+    with cluster_of(1):
+        alone = fit_time(pf.Ridge(), *held_arrays(), budget=3)
+    with cluster_of(2) as client:
+        times = {
+            "as Dask places them": fit_time(pf.Ridge(), *held_arrays(), budget=3),
+            "ten on each": fit_time(pf.Ridge(), *evenly_held_arrays(client), budget=3),
+        }
+    for placing, time in times.items():
+        job = f"`Ridge()`, {ROWS:,} x {COLUMNS}, two workers, chunks {placing}"
+        yield faster(job, time, "one worker", alone, 1.7)
 
 
 def _two_workers_on_files(suffix: str) -> Iterator[Row]:

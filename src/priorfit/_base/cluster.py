@@ -61,12 +61,13 @@ def compute(wanted: Any, scheduler: Any = None, *, milestones: Sequence[Any] = (
 
     # Waiting on a milestone itself would keep its result in the worker's memory.
     marks = [task(_nothing, "progress", each) for each in milestones]
-    with _connected(scheduler) as client, track("On the cluster", 1 + len(marks)) as advance:
+    with _connected(scheduler) as client, track("Reading on the cluster", len(marks)) as advance:
         futures = client.compute([wanted, *marks])
         try:
             for future in as_completed(futures, loop=client.loop):
                 future.result()  # raises at the first failure, without waiting for the rest
-                advance(1)
+                if future is not futures[0]:
+                    advance(1)
             return futures[0].result()
         finally:
             for future in futures:
