@@ -63,7 +63,7 @@ def thread_count() -> int:
         counts = _state.released_counts
         if not _state.holders:
             counts = [library.get_num_threads() for library in _blas_libraries()]
-    return min(counts, default=os.cpu_count() or 1)
+    return min(counts) if counts else os.cpu_count() or 1
 
 
 @contextmanager

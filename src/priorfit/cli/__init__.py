@@ -1,5 +1,6 @@
 """The ``priorfit`` command. Each command's module parses, calls the library and prints."""
 
+import io
 import os
 import sys
 import warnings
@@ -32,6 +33,15 @@ def _options(
     """Exact, fast Bayesian inference for rates, regressions, curves and images."""
 
 
+def _flush() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python would try again on exit, and print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
+
+
 def _fail(message: str) -> NoReturn:
     print("Error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
     sys.exit(2)
@@ -47,6 +57,8 @@ def main(arguments: list[str] | None = None) -> None:
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as standard error already does
     try:
         # Importing only the command asked for keeps the start quick.
         for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
@@ -56,16 +68,15 @@ def main(arguments: list[str] | None = None) -> None:
             try:
                 app(arguments, prog_name="priorfit")
             finally:
-                sys.stdout.flush()
+                _flush()
     except KeyboardInterrupt:
         sys.exit(130)
     except BrokenPipeError:
-        # The reader, such as `head`, has what it wanted. Python would flush again on exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
+        sys.exit(1)  # the reader, such as `head`, has what it wanted
     except InputError as error:
         _fail(str(error))
     except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        place = f"{error.filename}: " if error.filename else ""
+        _fail(f"{place}{error.strerror or error}.")
     except MemoryError as error:
         _fail(f"There is not enough memory for this job. {error}")
