@@ -28,7 +28,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import skimage.io
+import skimage
 from PIL import Image, ImageDraw, ImageFont
 from scipy.signal import fftconvolve
 from skimage import color, data, restoration, transform
@@ -320,13 +320,12 @@ def photograph():
         path.parent.mkdir(parents=True, exist_ok=True)
         part = np.tile(transform.resize(scene("coffee"), (1000, 1500)), (1, 4, 1))
         rows = [skimage.img_as_ubyte(noisy(part, 0.05).clip(0, 1))] * 4
-        skimage.io.imsave(path, np.vstack(rows), quality=100, subsampling=0)
-    for options in ([], ["--quick"]):
-        command = [sys.executable, "-c", MEASURE, "denoise", path, path.with_stem("out"), *options]
-        printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-        taken, peak = map(float, printed.split()[-2:])
-        job = " ".join(["`priorfit denoise`", *options]) + ", 24 megapixels of colour"
-        yield Row(job, seconds(taken), "", f"{peak / 1e9:.2f} GB at most", "< 2 GB", peak < 2e9)
+        Image.fromarray(np.vstack(rows)).save(path, quality=100, subsampling=0)
+    command = [sys.executable, "-c", MEASURE, "denoise", path, path.with_stem("out")]
+    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    taken, peak = map(float, printed.split()[-2:])
+    job = "`priorfit denoise`, 24 megapixels of colour"
+    yield Row(job, seconds(taken), "", f"{peak / 1e9:.2f} GB at most", "< 2 GB", peak < 2e9)
 
 
 PARTS = [denoising, deblurring, inpainting, denoising_speed, other_speed, photograph]
