@@ -10,7 +10,8 @@ data with the intercept integrated out and, where they are tall, their QR triang
 rows. On tall data it is run centred and non-centred, each with a diagonal and a low-rank mass
 matrix, and the table gives its best. On wide data it is non-centred with a diagonal one, since the
 low-rank one took over four times as long. Its ESS counts whether or not it had divergences. An ESS
-under 100 is a rough estimate, so the ratio over the coefficients alone is given too. The *gap* is
+under 100 is a rough estimate. PyMC's runs on wide data fall that low and have not converged, so
+read those ratios as orders of magnitude, beside the ratio over the coefficients alone. The *gap* is
 the largest difference between the two samplers' means of a coefficient, in posterior sds. Where a
 default fit takes milliseconds, a second row fixes `draws` to keep as many as the peer.
 

@@ -19,17 +19,17 @@ from priorfit.regression.sampling.moves.state import (
     Scratch,
     State,
 )
-from priorfit.regression.sampling.moves.tall import colour_tall, factor_tall, whiten_tall
+from priorfit.regression.sampling.moves.tall import draw_tall, factor_tall, whiten_tall
 from priorfit.regression.sampling.moves.wide import (
-    colour_wide,
     cross_rows,
+    draw_wide,
     factor_wide,
-    whiten_wide,
 )
 
 ACCEPTANCE_GOAL = 0.4
 LEAP = 8.0
-# The correlation of a draw's normals with the last's. It offsets the memory in the variances.
+# The correlation of a draw's normals with the last's, which offsets the memory in the variances.
+# Wide data go without: most of their coefficients are near zero, and it slows their sizes.
 OVERRELAXATION = -0.5
 
 
@@ -47,12 +47,7 @@ def draw_block(
     """Make Metropolis ``proposals`` for the scale with the rest integrated out; draw the rest.
 
     A ``leap`` is one more, and far longer. It passes between a mode in which the data are noise
-    and one in which they are signal.
-
-    Meanwhile the state holds the standard normals that would have drawn its coefficients. They
-    are independent of the scale and the noise, so the new draw can lean away from them.
-
-    Returns whether it could draw.
+    and one in which they are signal. Returns whether it could draw.
     """
     scale, stride = state.scalars[SCALE], state.scalars[BLOCK_STRIDE]
     if not design.gram.size:
@@ -64,8 +59,6 @@ def draw_block(
         return False  # staying put is a valid move, and the sweeps need no factor
     if design.gram.size:
         whiten_tall(current, state)
-    else:
-        whiten_wide(design, current, state, scratch.vector, rng)
 
     for attempt in range(proposals + leap):
         reach = stride if attempt < proposals else LEAP * rng.random()
@@ -80,13 +73,10 @@ def draw_block(
     state.scalars[SCALE], state.scalars[BLOCK_STRIDE] = scale * growth, stride
     state.scalars[NOISE] = np.sqrt(misfit / (2 * rng.standard_gamma(design.dof / 2)))
 
-    lean = 0.0 if tuning else OVERRELAXATION  # a chain's start is best forgotten
-    _renew(state.coef, lean, rng)
     if design.gram.size:
-        colour_tall(current, state)
+        draw_tall(current, state, 0.0 if tuning else OVERRELAXATION, rng)
     else:
-        _renew(state.residual[: design.n_rows], lean, rng)
-        colour_wide(design, current, state)
+        draw_wide(design, current, state, rng)
     refresh_residual(design, state)
     return True
 
@@ -103,9 +93,3 @@ def _evaluate(
     squares += design.floor
     height = log_scale_prior(prior, state.scalars[SCALE] * growth) - volume
     return height - design.dof / 2 * np.log(squares), squares
-
-
-@compiled()
-def _renew(normals: FloatArray, lean: float, rng: Generator) -> None:
-    for i in range(len(normals)):
-        normals[i] = lean * normals[i] + np.sqrt(1 - lean**2) * rng.standard_normal()

@@ -53,7 +53,8 @@ def run_steps(
             refresh_residual(design, state)
         if schedule.collapse_period and step % schedule.collapse_period == 0:
             collapsed_sweep(design, state, group, schedule.collapse_size, rng)
-        elif prior.horseshoe or not drawn:
+        elif prior.horseshoe or not (drawn and design.gram.size > 0):
+            # After a block draw the lasso gains from a sweep only where the data are wide.
             sweep(design, prior, state, rng)
         if not prior.horseshoe:
             draw_laplace_variances(prior, state, rng)

@@ -1,6 +1,7 @@
 """The Gaussian posterior given the variances, through the columns' precision matrix."""
 
 import numpy as np
+from numpy.random import Generator
 
 from priorfit._base.types import FloatArray
 from priorfit.regression.sampling.moves.algebra import (
@@ -64,15 +65,20 @@ def _factor_by_rotations(
 
 @compiled()
 def whiten_tall(upper: FloatArray, state: State) -> None:
-    """Replace the coefficients by the standard normals from which ``colour_tall`` makes them."""
+    """Replace the coefficients by the standard normals that would have drawn them.
+
+    These are independent of the scale and the noise, and so outlast any change in the two.
+    """
     coef, size = state.coef, len(state.coef)
     for i in range(size):
         coef[i] = (dot(upper[i, i:], coef[i:], size - i) - upper[i, size]) / state.scalars[NOISE]
 
 
 @compiled()
-def colour_tall(upper: FloatArray, state: State) -> None:
+def draw_tall(upper: FloatArray, state: State, lean: float, rng: Generator) -> None:
+    """Draw the coefficients from normals with correlation ``lean`` to the whitened ones."""
     coef, size = state.coef, len(state.coef)
     for i in range(size):
-        coef[i] = upper[i, size] + state.scalars[NOISE] * coef[i]
+        normal = lean * coef[i] + np.sqrt(1 - lean**2) * rng.standard_normal()
+        coef[i] = upper[i, size] + state.scalars[NOISE] * normal
     solve_upper(upper, coef, size)

@@ -60,33 +60,13 @@ def factor_wide(
 
 
 @compiled()
-def whiten_wide(
-    design: Design, upper: FloatArray, state: State, solved: FloatArray, rng: Generator
-) -> None:
-    """Replace the coefficients and the residual by standard normals that would have made them.
-
-    Many would, so these are drawn. ``solved`` is R'⁻¹y, as ``factor_wide`` left it.
-    """
-    noise, size = state.scalars[NOISE], design.n_rows
-    for i in range(size):
-        solved[i] = rng.standard_normal() - solved[i] / noise
-    solve_upper(upper, solved, size)
-    for i in range(size):
-        state.residual[i] = state.residual[i] / noise + solved[i]
-    for column in range(len(state.coef)):
-        sd = np.sqrt(state.variances[column])
-        moved = sd * dot_column(design, column, solved)
-        state.coef[column] = state.coef[column] / (noise * sd) + moved
-
-
-@compiled()
-def colour_wide(design: Design, upper: FloatArray, state: State) -> None:
-    """Make data from the prior, then move its coefficients by their gap from the real data."""
+def draw_wide(design: Design, upper: FloatArray, state: State, rng: Generator) -> None:
+    """Draw data from the prior, then move its coefficients by their gap from the real data."""
     coef, variances, gap, noise = state.coef, state.variances, state.residual, state.scalars[NOISE]
     for i in range(design.n_rows):
-        gap[i] = design.response[i] - noise * gap[i]
+        gap[i] = design.response[i] - noise * rng.standard_normal()
     for column in range(len(coef)):
-        coef[column] *= noise * np.sqrt(variances[column])
+        coef[column] = noise * np.sqrt(variances[column]) * rng.standard_normal()
         add_column(gap, -coef[column], design, column)
     solve_lower(upper, gap)
     solve_upper(upper, gap, design.n_rows)
