@@ -131,7 +131,9 @@ class SampledPosterior:
         """The distribution of one coefficient, by position or name, or of ``"Intercept"``."""
         return self.contrast({term: 1.0})
 
-    def contrast(self, weights: ArrayLike | Mapping[int | str, float]) -> Draws:
+    def contrast(
+        self, weights: ArrayLike | Mapping[str, float] | Mapping[int | str, float]
+    ) -> Draws:
         """The distribution of a weighted sum of coefficients, such as ``{"a": 1, "b": -1}``."""
         fit = self._fit
         vector, on_intercept = contrast_weights(weights, fit.columns)
