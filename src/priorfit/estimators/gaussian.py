@@ -1,5 +1,6 @@
 """Least squares and ridge as scikit-learn estimators."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,13 +10,17 @@ from scipy import sparse
 from priorfit._base.errors import InputError
 from priorfit.estimators.base import UncertainEstimator
 from priorfit.regression.gaussian import LeastSquaresModel, RidgeModel
-from priorfit.regression.gaussian.iterative import DeferredProblem, fit_iteratively
+from priorfit.regression.gaussian.iterative import DeferredFit, DeferredProblem, fit_iteratively
 from priorfit.regression.model import Columns
 from priorfit.regression.row_summary import RowSummary, summarize
 from priorfit.regression.rows import Rows
 
 if TYPE_CHECKING:
     from priorfit.conjugate import MultivariateNormal, Normal
+
+POSTERIOR_ATTRIBUTES = frozenset(
+    ("posterior_", "noise_sd_", "coef_se_", "intercept_se_", "log_evidence_", "dependent_columns_")
+)
 
 
 class GaussianEstimator(UncertainEstimator):
@@ -58,6 +63,13 @@ class GaussianEstimator(UncertainEstimator):
         self._store(model.fit_summary(summary, self._fits[0].columns))
         self._seen = summary
         return self
+
+    def __dir__(self) -> list[str]:
+        """Notebooks read every attribute listed, so none is listed that would fail or be slow."""
+        fits = getattr(self, "_fits", None)
+        if fits and (isinstance(fits[0], DeferredFit) or math.isnan(fits[0].noise_sd)):
+            return [name for name in object.__dir__(self) if name not in POSTERIOR_ATTRIBUTES]
+        return super().__dir__()
 
     @property
     def noise_sd_(self) -> Any:
@@ -132,7 +144,8 @@ class Ridge(GaussianEstimator):
     standardize
         Whether the prior applies to standardised columns.
     penalty_factor
-        A multiplier of each column's penalty; 0 leaves the column free.
+        A multiplier of each column's penalty; 0 leaves the column free. A mapping gives some
+        columns by name, and leaves the others at 1.
     priors
         Beliefs in the coefficients' own units, which replace the ridge prior on their columns: a
         mapping from name or position to ``Normal``, or a ``MultivariateNormal`` over all.

@@ -21,6 +21,8 @@ from priorfit.regression.row_blocks import (
 WEAK_SHARE = 1e-4
 # Below this many multiplications Householder's method is as quick as the sums of products.
 SMALL_WORK = 200_000
+# Below this size NumPy's wrapper costs as much as the decomposition, and BLAS wakes no threads.
+SMALL_CELLS = 8_000
 
 
 def factor_rows(blocks: RowBlocks) -> tuple[FloatArray, Matrix]:
@@ -38,7 +40,10 @@ def lapack_threads(side: int) -> AbstractContextManager[None]:
 
 def triangle(matrix: FloatArray) -> FloatArray:
     """The R of a QR decomposition."""
-    return np.linalg.qr(matrix, mode="r")
+    if not 0 < matrix.size < SMALL_CELLS:
+        return np.linalg.qr(matrix, mode="r")
+    upper = lapack.dgeqrf(matrix)[0][: matrix.shape[1]]
+    return np.where(np.arange(len(upper))[:, None] <= np.arange(upper.shape[1]), upper, 0.0)
 
 
 def pivoted_cholesky(gram: FloatArray, norms: FloatArray) -> tuple[FloatArray, IntArray]:

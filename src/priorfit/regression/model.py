@@ -5,14 +5,15 @@ dataclass of arrays and numbers, which is also what a saved model holds.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorfit._base.checks import as_nonnegative, check_flag
+from priorfit._base.checks import as_nonnegative, check_flag, check_number, suggest
 from priorfit._base.errors import InputError
 from priorfit._base.types import BoolArray, FloatArray, Matrix
 from priorfit.regression.fit_summary import FitSummary
@@ -41,6 +42,25 @@ class Columns:
             return [f"x{column}" for column in range(self.size)]
         return self.given_names
 
+    def position(self, term: int | str) -> int:
+        """The position of a column given by name or by position."""
+        if isinstance(term, Integral) and -self.size <= int(term) < self.size:
+            return int(term) % self.size
+        names = self.names
+        if term in names:
+            return names.index(term)
+        hint = suggest(term, names) or f" Give a name or a position below {self.size:,}."
+        raise InputError(f"There is no term {term!r}.{hint}")
+
+    def by_term(self, values: Any) -> Mapping[int | str, Any] | None:
+        """``values`` if they are keyed by term, as a mapping or a Series labelled by name is."""
+        if isinstance(values, Mapping):
+            return values
+        is_series = hasattr(values, "iloc") and values.ndim == 1
+        if is_series and self.given_names and all(isinstance(each, str) for each in values.index):
+            return dict(values.items())
+        return None
+
     def scales(self, spread: FloatArray, *, standardize: bool) -> FloatArray:
         """What each column is divided by before the prior applies. A constant one keeps 1."""
         scaled = standardize & (spread[: self.size] > 0)
@@ -51,6 +71,12 @@ class Columns:
     def penalty_factors(self, penalty_factor: ArrayLike | None) -> FloatArray:
         if penalty_factor is None:
             return np.ones(self.size)
+        if (by_term := self.by_term(penalty_factor)) is not None:
+            factors = np.ones(self.size)
+            for term, factor in by_term.items():
+                name = f"penalty_factor[{term!r}]"
+                factors[self.position(term)] = check_number(factor, name, allow_zero=True)
+            return factors
         factors = as_nonnegative(penalty_factor, "penalty_factor")
         if factors.shape != (self.size,):
             raise InputError(

@@ -21,6 +21,8 @@ DENSE_SHARE = 0.04
 # Handing work to a thread pays from about this many multiplications.
 PART_WORK = 2_000_000
 MOST_PARTS = 16
+# How far through the weight lie the rows from which a typical one is made.
+SAMPLE_SHARES = (np.arange(9) + 0.5) / 9
 
 
 class RowBlocks:
@@ -43,21 +45,20 @@ class RowBlocks:
 
     def _typical_row(self) -> FloatArray:
         """The median of a few rows, spread evenly through the weight."""
-        shares = (np.arange(9) + 0.5) / 9
         if self.weights is None:
-            picks = (shares * self.size).astype(np.intp)
+            picks = (SAMPLE_SHARES * self.size).astype(np.intp)
         else:
             running = np.cumsum(self.weights[self.locate(slice(0, self.size))])
-            picks = np.searchsorted(running, shares * running[-1])
+            picks = np.searchsorted(running, SAMPLE_SHARES * running[-1])
         if self.chosen is not None:
             picks = self.chosen[picks]
-        sample = np.hstack([dense(self.rows.X[picks]), self.rows.y[picks]], dtype=np.float64)
+        parts = dense(self.rows.X[picks]), self.rows.y[picks]
+        sample = np.concatenate(parts, axis=1, dtype=np.float64)
         if not self.is_sparse:
             return np.sort(sample, axis=0)[len(picks) // 2]
-        origin, filled = (
-            np.zeros(sample.shape[1]),
-            np.count_nonzero(sample, axis=0) > len(picks) / 2,
-        )
+        # Most of these columns are nearly all zero, and sorting them would only take time.
+        filled = np.count_nonzero(sample, axis=0) > len(picks) / 2
+        origin = np.zeros(sample.shape[1])
         origin[filled] = np.sort(sample[:, filled], axis=0)[len(picks) // 2]
         return origin
 
@@ -87,7 +88,9 @@ class RowBlocks:
                     combine, (function(self._block(each, buffer), each) for each in spans)
                 )
 
-        totals = parallel_map(total_of, split_evenly(self.size, self._part_count()))
+        if (n_parts := self._part_count()) == 1:
+            return total_of(slice(0, self.size))
+        totals = parallel_map(total_of, split_evenly(self.size, n_parts))
         with np.errstate(all="ignore"):
             return reduce(combine, totals)
 
@@ -150,10 +153,10 @@ def dense(matrix: Matrix) -> FloatArray:
 
 
 def column_squares(matrix: Matrix) -> FloatArray:
-    if sparse.issparse(matrix):
-        by_row = matrix.tocsr()
-        return np.bincount(by_row.indices, by_row.data**2, minlength=matrix.shape[1]).astype(float)
-    return np.einsum("ij,ij->j", matrix, matrix)
+    if isinstance(matrix, np.ndarray):
+        return np.einsum("ij,ij->j", matrix, matrix)
+    by_row = matrix.tocsr()
+    return np.bincount(by_row.indices, by_row.data**2, minlength=matrix.shape[1]).astype(float)
 
 
 def cross_products(row_blocks: RowBlocks) -> FloatArray:

@@ -106,7 +106,7 @@ def summarize(rows: Rows, chosen: IntArray | None = None) -> RowSummary:
     if rows.row_sd is not None:
         counts = 1.0 if rows.counts is None else rows.counts[selection]
         log_row_sd = np.sum(counts * np.log(rows.row_sd[selection]))
-    totals = float(count), float(weight), float(log_row_sd)
+    totals = _snap_to_whole(float(count)), float(weight), float(log_row_sd)
     with np.errstate(all="ignore"):
         offset, factor = factor_rows(blocks)
         summary = RowSummary(factor, blocks.origin, offset, n_targets, n_rows, *totals)
@@ -133,7 +133,7 @@ def add_summaries(summaries: Iterable[RowSummary]) -> RowSummary:
             anchor,
             offset=anchor.offset + share / weight * step,
             n_rows=total.n_rows + part.n_rows,
-            count=total.count + part.count,
+            count=_snap_to_whole(total.count + part.count),
             weight=weight,
             log_row_sd=total.log_row_sd + part.log_row_sd,
         )
@@ -142,11 +142,18 @@ def add_summaries(summaries: Iterable[RowSummary]) -> RowSummary:
     return replace(total, factor=_compact(_stack(pieces)))
 
 
+def _snap_to_whole(count: float) -> float:
+    """Weights meant to sum to 1 often pass it by rounding, which is no degree of freedom."""
+    whole = round(count, 0)
+    return whole if abs(count - whole) < 1e-13 * count else count
+
+
 def check_size(n_rows: int, n_columns: int) -> None:
     if min(n_rows, n_columns) > LARGEST_SIDE:
         raise InputError(
             f"X has {n_rows:,} rows and {n_columns:,} columns. An exact posterior needs one of the "
-            f"two to be at most {LARGEST_SIDE:,}. The lasso, and ridge's estimate at a given alpha on sparse X, have no such limit."
+            f"two to be at most {LARGEST_SIDE:,}. The lasso has no such limit, and nor has ridge's "
+            "estimate at a given alpha on sparse X."
         )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from priorfit._base.checks import as_finite, as_floats, as_nonnegative, as_positive
+from priorfit._base.checks import as_finite, as_floats, as_nonnegative, as_positive, require
 from priorfit._base.errors import InputError
 from priorfit._base.threads import blocks
 from priorfit._base.types import FloatArray, IntArray, Matrix
@@ -73,6 +73,8 @@ def check_rows(
         )
     if y is None:
         raise InputError("A regression requires y to be passed, but the target y is None.")
+    if getattr(getattr(y, "dtype", None), "kind", None) in ("m", "M"):
+        raise InputError("y holds dates or durations. Convert them to numbers in a unit of yours.")
     targets = as_finite(y, "y")
     if targets.ndim not in (1, 2) or len(targets) != n_rows or targets.size == 0:
         raise InputError(
@@ -83,8 +85,20 @@ def check_rows(
         counts = per_row(as_nonnegative(sample_weight, "sample_weight"), "sample_weight", n_rows)
         if not (may_be_weightless or counts.any()):
             raise InputError("Every sample_weight is zero, so there is nothing to fit.")
-    sd = None if row_sd is None else per_row(as_positive(row_sd, "row_sd"), "row_sd", n_rows)
+    sd = None if row_sd is None else per_row(as_row_sd(row_sd), "row_sd", n_rows)
     return Rows(matrix, targets.reshape(n_rows, -1), counts, sd, column_names(X))
+
+
+def as_row_sd(row_sd: ArrayLike) -> FloatArray:
+    sd = as_positive(row_sd, "row_sd")
+    check_magnitude(sd, "row_sd")
+    return sd
+
+
+def check_magnitude(sd: Any, name: str) -> None:
+    """Refuse a standard deviation whose square would leave float64."""
+    is_fine = (sd >= 1 / LARGEST_MAGNITUDE) & (sd <= LARGEST_MAGNITUDE)
+    require(is_fine, sd, name, "from 1e-140 to 1e140. Use other units")
 
 
 def per_row(values: FloatArray, name: str, n_rows: int) -> FloatArray:

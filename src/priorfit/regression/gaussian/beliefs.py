@@ -17,7 +17,6 @@ from priorfit._base.types import FloatArray, IntArray
 from priorfit.regression.factoring import triangle
 from priorfit.regression.fit_summary import INTERCEPT
 from priorfit.regression.model import Columns
-from priorfit.regression.terms import find_column
 
 # Nodes whose log density lies this far below the peak carry no weight in float64.
 NEGLIGIBLE = 40.0
@@ -27,6 +26,14 @@ class Beliefs(NamedTuple):
     columns: IntArray
     mean: FloatArray
     root: FloatArray  # of the covariance
+
+
+def check_priors(priors: object) -> None:
+    if priors is not None and not isinstance(priors, Mapping | conjugate.MultivariateNormal):
+        raise InputError(
+            f"priors is {priors!r}, but must be a MultivariateNormal or a dict such as "
+            "{'area': Normal(80, 10)}."
+        )
 
 
 def resolve_beliefs(priors: Any, columns: Columns) -> Beliefs:
@@ -39,11 +46,6 @@ def resolve_beliefs(priors: Any, columns: Columns) -> Beliefs:
                 "coefficients besides the intercept."
             )
         return Beliefs(np.arange(columns.size), mean, np.linalg.cholesky(priors.cov()))
-    if not isinstance(priors, Mapping):
-        raise InputError(
-            f"priors is {priors!r}, but must be a MultivariateNormal or a mapping such as "
-            "{'area': Normal(80, 10)}."
-        )
     found: dict[int, tuple[float, float]] = {}
     for term, prior in priors.items():
         if term == INTERCEPT and term not in columns.names:
@@ -51,7 +53,7 @@ def resolve_beliefs(priors: Any, columns: Columns) -> Beliefs:
                 "The intercept has a flat prior. To give it another, pass fit_intercept=False and "
                 "put the prior on a column of ones."
             )
-        column = find_column(term, columns)
+        column = columns.position(term)
         if not isinstance(prior, conjugate.Normal) or np.ndim(prior.mean()):
             raise InputError(f"The prior for {term!r} is {prior!r}, but must be one Normal.")
         if column in found:
@@ -126,12 +128,19 @@ class BeliefProblem:
         total = self.strengths[:, None] ** 2 + noise_sds**2
         return (self.strengths * self.surprises)[:, None] / total, noise_sds**2 / total
 
-    def data_alone(self, dof: float, noise_sd: float | None) -> tuple[FloatArray, FloatArray]:
+    def rank(self, rounding: FloatArray) -> int:
+        """How many combinations of the believed columns stand clear of their ``rounding``."""
+        in_roundings = self.slopes / np.where(rounding > 0, rounding, 1.0)
+        return int(np.linalg.matrix_rank(in_roundings, tol=1.0))
+
+    def data_alone(
+        self, dof: float, noise_sd: float | None, rounding: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """The believed coefficients and their sds under a flat prior, or NaN if there are none."""
         size = len(self.slopes)
         if noise_sd is None and dof > size:
             noise_sd = math.sqrt(self.rss / (dof - size))
-        lengths = np.linalg.norm(self.slopes, axis=0)
-        if noise_sd is None or not (np.abs(np.diagonal(self.slopes)) > 1e-12 * lengths).all():
+        if noise_sd is None or self.rank(rounding) < size:
             return np.full(size, np.nan), np.full(size, np.nan)
         inverse = np.linalg.inv(self.slopes)
         return inverse @ self.response, noise_sd * np.linalg.norm(inverse, axis=1)

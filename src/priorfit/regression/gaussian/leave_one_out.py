@@ -108,10 +108,9 @@ class LeaveOneOut:
         """Maps a block to its rows of the orthonormal basis of the fit, then of the residuals."""
         system, summary = self.system, self.system.summary
         size, n_targets, left = summary.n_columns, summary.n_targets, self._to_left
-        free = np.zeros((size, system.free_basis.shape[1]))
-        free[system.free] = system.free_inverse
+        free = system.free_root
         fitted = left * ~self._blurred @ system.projections[0]
-        fitted += free @ (system.free_basis.T @ system.targets)
+        fitted += free @ (system.free.basis.T @ system.targets)
         transform = np.zeros((self.blocks.width, 1 + left.shape[1] + free.shape[1] + n_targets))
         transform[1 : 1 + size, :-1] = np.hstack([left, free, np.zeros((size, n_targets))])
         transform[1 : 1 + size, -n_targets:] = -fitted
@@ -180,7 +179,7 @@ class LeaveOneOut:
         turn = dense(centre_rows(block if self.blocks.is_sparse else block.toarray(), sums))
         if not system.fit_intercept:
             turn = np.vstack([turn, roots / np.linalg.norm(roots)])
-        basis = np.hstack([system.spectrum.left, system.free_basis])
+        basis = np.hstack([system.spectrum.left, system.free.basis])
         along = turn.T @ basis
         slack = np.zeros(len(roots))
         if basis.shape[1] < len(basis):

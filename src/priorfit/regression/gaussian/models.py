@@ -13,15 +13,17 @@ from priorfit._base.checks import check_choice, check_flag, check_number
 from priorfit._base.errors import InputError
 from priorfit._base.threads import serial_blas
 from priorfit._base.types import FloatArray
-from priorfit.regression.gaussian.beliefs import Beliefs, resolve_beliefs
+from priorfit.regression.gaussian.beliefs import Beliefs, check_priors, resolve_beliefs
+from priorfit.regression.gaussian.believing import BeliefFitter
 from priorfit.regression.gaussian.builder import FitBuilder
 from priorfit.regression.gaussian.fit import GaussianFit, no_noise_error
 from priorfit.regression.gaussian.leave_one_out import LeaveOneOut
 from priorfit.regression.gaussian.refinement import needs_refining, refine
+from priorfit.regression.gaussian.solution import solve
 from priorfit.regression.gaussian.system import NO_COLUMNS, RidgeSystem
 from priorfit.regression.model import Columns, Model
 from priorfit.regression.row_summary import RowSummary, add_summaries, summarize
-from priorfit.regression.rows import Rows
+from priorfit.regression.rows import Rows, check_magnitude
 
 
 def blas_threads_for(summary: RowSummary) -> AbstractContextManager[None]:
@@ -37,7 +39,10 @@ class GaussianModel(Model):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.noise_sd is not None:
-            check_number(self.noise_sd, "noise_sd")
+            noise_sd = check_number(self.noise_sd, "noise_sd")
+            check_magnitude(np.float64(noise_sd), "noise_sd")
+            # A float32 would pull the arithmetic down to its own precision.
+            object.__setattr__(self, "noise_sd", noise_sd)
 
     def fit_rows(self, rows: Rows, columns: Columns) -> list[GaussianFit]:
         return self.fit_summary(summarize(rows), columns, rows)
@@ -69,7 +74,7 @@ class LeastSquaresModel(GaussianModel):
     def _fit(self, summary: RowSummary, columns: Columns, rows: Rows | None) -> list[GaussianFit]:
         flat = np.full(columns.size, np.inf)
         system = RidgeSystem(summary, flat, fit_intercept=self.fit_intercept)
-        solution, builder = system.solve(0.0), FitBuilder(system, columns, self.noise_sd)
+        solution, builder = solve(system, 0.0), FitBuilder(system, columns, self.noise_sd)
         targets = range(summary.n_targets)
         if rows is None or not needs_refining(system, solution):
             return [builder.flat(solution.of_target(at), at) for at in targets]
@@ -94,7 +99,8 @@ class RidgeModel(GaussianModel):
         if isinstance(self.alpha, str):
             check_choice(self.alpha, "alpha, where not a number,", ("evidence", "loo"))
         else:
-            check_number(self.alpha, "alpha", allow_zero=True)
+            object.__setattr__(self, "alpha", check_number(self.alpha, "alpha", allow_zero=True))
+        check_priors(self.priors)
         if self.priors and self.alpha == "loo":
             raise InputError("alpha='loo' cannot go with priors. Use 'evidence' or a number.")
 
@@ -124,14 +130,16 @@ class RidgeModel(GaussianModel):
         if lacks_noise and (beliefs or (self.alpha == "evidence" and system.spectrum.values.size)):
             raise no_noise_error(summary.n_rows, summary.count)
         if beliefs is not None:
-            given = None if isinstance(self.alpha, str) else self.alpha
-            return [builder.believing(beliefs, at, given) for at in targets]
+            fitters = [BeliefFitter(system, columns, self.noise_sd, beliefs, at) for at in targets]
+            if isinstance(self.alpha, str):
+                return [fitter.fit_by_evidence() for fitter in fitters]
+            return [fitter.fit_at(self.alpha) for fitter in fitters]
         if not isinstance(self.alpha, str):
-            solution = system.solve(self.alpha)
+            solution = solve(system, self.alpha)
             return [builder.ridge(solution.of_target(at), at, self.alpha) for at in targets]
         chosen = zip(*(each.tolist() for each in self._choose_alphas(system, rows)), strict=True)
         return [
-            builder.ridge(system.solve(alpha, [at]), at, alpha, self.alpha, integrated)
+            builder.ridge(solve(system, alpha, [at]), at, alpha, self.alpha, integrated)
             for at, (alpha, integrated) in enumerate(chosen)
         ]
 

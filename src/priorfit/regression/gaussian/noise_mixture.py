@@ -5,6 +5,7 @@ from scipy.special import ndtr, ndtri
 
 from priorfit._base.types import FloatArray
 from priorfit.conjugate import Mixture, StudentT
+from priorfit.conjugate.family import show
 
 
 class NoiseMixture(Mixture):
@@ -17,6 +18,9 @@ class NoiseMixture(Mixture):
             [StudentT(np.inf, means[..., at], sds[..., at]) for at in nodes], probabilities
         )
         self._nodes = means, sds, probabilities
+
+    def __repr__(self) -> str:
+        return f"<posterior with mean {show(self.mean())} and sd {show(self.sd())}>"
 
     def _tail_point(self, mass: FloatArray, upper: bool) -> FloatArray:
         if not hasattr(self, "_nodes") or np.ndim(mass):  # a part of the whole, or many masses

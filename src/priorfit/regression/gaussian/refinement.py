@@ -1,19 +1,14 @@
-"""Iterative refinement of least squares, with residuals in twice float64's precision.
-
-A number is carried as a pair, high + low. The products are Dekker's, and exact.
-"""
-
-from dataclasses import replace
+"""Iterative refinement of least squares, with residuals in twice float64's precision."""
 
 import numpy as np
 
 from priorfit._base.threads import blocks, parallel_map
 from priorfit._base.types import EPSILON, FloatArray
-from priorfit.regression.gaussian.system import RidgeSystem, Solution
+from priorfit.regression.gaussian.solution import Solution
+from priorfit.regression.gaussian.system import RidgeSystem
+from priorfit.regression.pairs import Pair, multiply, sum_pairs
 from priorfit.regression.row_blocks import column_squares, dense
 from priorfit.regression.rows import Rows
-
-Pair = tuple[FloatArray, FloatArray]
 
 BLOCK_CELLS = 30_000
 # Up to this size a step costs less than the fit, so it is always taken.
@@ -48,7 +43,7 @@ def refine(
     lengths, last_move = system.lengths[:size], np.inf
     for _ in range(MOST_STEPS):
         (high, low), rss = _gradient(rows, target, coef, intercept)
-        shift_high, shift_low = _multiply(origin, high[0])
+        shift_high, shift_low = multiply(origin, high[0])
         total = (high[0] + low[0]) * system.fit_intercept
         centred = (high[1:] - shift_high) + (low[1:] - shift_low - origin * low[0]) - offset * total
         along = root.T @ centred
@@ -62,7 +57,7 @@ def refine(
         if move > last_move / 2 or (np.abs(step) <= 1e-13 * np.abs(coef)).all():
             break
         last_move = move
-    return replace(solution, coef=coef[:, None], residuals=np.sqrt([[rss]])), intercept
+    return solution._replace(coef=coef[:, None], residuals=np.sqrt([[rss]])), intercept
 
 
 def _gradient(rows: Rows, target: int, coef: FloatArray, intercept: float) -> tuple[Pair, float]:
@@ -71,40 +66,18 @@ def _gradient(rows: Rows, target: int, coef: FloatArray, intercept: float) -> tu
 
     def of_block(span: slice) -> FloatArray:
         y = rows.y[span, target]
-        block = np.column_stack([np.ones(len(y)), dense(rows.X[span]), y])
-        residual, residual_low = _sum(*_multiply(block, terms), axis=1)
+        block = np.column_stack([np.ones(len(y)), dense(rows.X[span]).astype(np.float64), y])
+        residual, residual_low = sum_pairs(*multiply(block, terms), axis=1)
         pull, pull_low = residual, residual_low
         if weights is not None:
-            pull, pull_low = _multiply(residual, weights[span])
+            pull, pull_low = multiply(residual, weights[span])
             pull_low += residual_low * weights[span]
-        high, low = _sum(*_multiply(block, pull[:, None]), axis=0)
+        high, low = sum_pairs(*multiply(block, pull[:, None]), axis=0)
         low += pull_low @ block
         high[-1], low[-1] = pull @ residual, 0.0
         return np.array([high, low])
 
     spans = blocks(slice(0, len(rows.y)), max(1, BLOCK_CELLS // len(terms)))
     totals = np.array(parallel_map(of_block, spans))
-    high, low = _sum(totals[:, 0], totals[:, 1], axis=0)
+    high, low = sum_pairs(totals[:, 0], totals[:, 1], axis=0)
     return (high[:-1], low[:-1]), float(high[-1])
-
-
-def _split(values: FloatArray) -> Pair:
-    """Two halves of 26 bits, whose products are exact."""
-    spread = values * (2.0**27 + 1)
-    high = spread - (spread - values)
-    return high, values - high
-
-
-def _multiply(first: FloatArray, second: FloatArray) -> Pair:
-    product, (a, b), (c, d) = first * second, _split(first), _split(second)
-    return product, ((a * c - product) + a * d + b * c) + b * d
-
-
-def _sum(high: FloatArray, low: FloatArray, axis: int) -> Pair:
-    """Rounding the terms to a coarse common grid makes their sum exact; the rest is tiny."""
-    grid = np.ldexp(4.0, np.frexp(np.abs(high).sum(axis=axis, keepdims=True))[1])
-    coarse = (high + grid) - grid
-    exact, rest = coarse.sum(axis=axis), ((high - coarse) + low).sum(axis=axis)
-    total = exact + rest
-    recovered = total - exact
-    return total, (exact - (total - recovered)) + (rest - recovered)

@@ -1,0 +1,117 @@
+"""The fit of one target under ``priors=``, whose columns the system holds as further targets."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from priorfit._base.errors import InputError
+from priorfit._base.types import FloatArray
+from priorfit.regression.factoring import triangle
+from priorfit.regression.gaussian.beliefs import BeliefPosterior, BeliefProblem, Beliefs
+from priorfit.regression.gaussian.builder import FitBuilder
+from priorfit.regression.gaussian.evidence import integrate_alpha, log_alpha_prior
+from priorfit.regression.gaussian.fit import GaussianFit
+from priorfit.regression.gaussian.search import maximize
+from priorfit.regression.gaussian.solution import solve
+
+
+@dataclass(frozen=True, eq=False)
+class BeliefFitter(FitBuilder):
+    beliefs: Beliefs
+    target: int
+
+    def fit_by_evidence(self) -> GaussianFit:
+        if not self.system.spectrum.values.size:
+            return self.fit_at(self.system.typical_alpha, "evidence")
+        alpha, integrated = self._best_alpha()
+        return replace(self.fit_at(alpha, "evidence"), integrated_log_evidence=integrated)
+
+    def fit_at(self, alpha: float, rule: str = "given") -> GaussianFit:
+        system, beliefs, held = self.system, self.beliefs, len(self.beliefs.columns)
+        joint = solve(system, alpha, self._regressed)
+        problem = self._problem(joint.residuals, joint.shrunk_coef)
+        self._require_proper_noise(problem)
+        noise_sds, probabilities, log_evidence = problem.noise_nodes(system.dof, self.noise_sd)
+        log_evidence += system.log_constant - joint.log_det / 2
+        means, variances = problem.given_noise(noise_sds)
+        average = means @ probabilities
+
+        # Every part of the solution is linear in the believed coefficients.
+        combination = np.append(-(beliefs.mean + problem.axes @ average), 1.0)[:, None]
+        response = joint.coef.copy()
+        response[beliefs.columns, np.arange(held)] = -1.0
+        solution = joint._replace(
+            coef=response @ combination,
+            residuals=joint.residuals @ combination,
+            shrunk_coef=joint.shrunk_coef @ combination,
+        )
+        data_mean, data_sd = problem.data_alone(system.dof, self.noise_sd, self._rounding)
+        posterior = BeliefPosterior(
+            probabilities=probabilities,
+            noise_sds=noise_sds,
+            directions=-response[:, :held] @ problem.axes,
+            shifts=means - average[:, None],
+            variances=variances,
+            columns=beliefs.columns,
+            prior_mean=beliefs.mean,
+            prior_sd=np.linalg.norm(beliefs.root, axis=1),
+            data_mean=data_mean,
+            data_sd=data_sd,
+        )
+        return replace(
+            self.ridge(solution, self.target, alpha, rule),
+            noise_sd=float((probabilities @ noise_sds**-2) ** -0.5),
+            log_evidence=log_evidence,
+            integrated_log_evidence=log_evidence,
+            beliefs=posterior,
+        )
+
+    @property
+    def _regressed(self) -> list[int]:
+        """Where the believed columns and this y lie among the system's targets."""
+        held = len(self.beliefs.columns)
+        return [*range(held), held + self.target]
+
+    @property
+    def _rounding(self) -> FloatArray:
+        return self.system.rounding[self.beliefs.columns]
+
+    def _problem(self, *residuals: FloatArray) -> BeliefProblem:
+        rounding_rss = self.system.rounding_rss[self.target]
+        return BeliefProblem(np.vstack(residuals), self.beliefs, rounding_rss)
+
+    def _require_proper_noise(self, problem: BeliefProblem) -> None:
+        if self.noise_sd is None and self.system.dof <= problem.rank(self._rounding):
+            raise InputError(
+                f"The {len(self.beliefs.columns):,} columns with priors can fit all the rows "
+                "exactly, so the noise has no proper posterior. Give noise_sd."
+            )
+
+    def _best_alpha(self) -> tuple[float, float]:
+        """The most probable alpha, and the log evidence with alpha integrated out."""
+        system, squares = self.system, self.system.spectrum.values**2
+        along, outside = (each[:, self._regressed] for each in system.projections)
+        outside, typical = triangle(outside), system.typical_alpha
+
+        def log_evidence(alpha: float) -> float:
+            problem = self._problem(outside, np.sqrt(alpha / (squares + alpha))[:, None] * along)
+            log_det = np.log1p(squares / alpha).sum()
+            return problem.noise_nodes(system.dof, self.noise_sd)[2] - log_det / 2
+
+        def log_posterior(alphas: FloatArray) -> FloatArray:
+            evidences = np.array([log_evidence(alpha) for alpha in alphas[0]])
+            return evidences + log_alpha_prior(alphas, typical)
+
+        low = min(typical / 4, self._least_alpha(self._problem(outside), along))
+        best = maximize(log_posterior, low, 4 * (squares.sum() + typical), typical)
+        integrated = integrate_alpha(log_posterior, best, len(squares))
+        return float(best[0]), float(integrated[0] + system.log_constant)
+
+    def _least_alpha(self, flat: BeliefProblem, along: FloatArray) -> float:
+        """As in ``Evidence.best_alpha``, with the largest coefficients that the beliefs leave."""
+        dof = self.system.dof
+        means = flat.given_noise(np.sqrt([flat.rss / max(dof, 1.0)]))[0][:, 0]
+        sizes = np.abs(self.beliefs.mean) + np.abs(flat.axes) @ (np.abs(means) + 1)
+        signal = (np.abs(along) @ np.append(sizes, 1.0)) ** 2 @ self.system.spectrum.values**-2
+        variance = flat.rss / dof if self.noise_sd is None else self.noise_sd**2
+        return variance / (2 * signal + 1e-300)
