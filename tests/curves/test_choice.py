@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, special, stats
 
 import priorfit as pf
-from priorfit.curves import basis_fit, fitting
+from priorfit.curves import basis_fit, fitting, scoring
 
 
 def noisy(truth, size, noise=0.1, seed=0):
@@ -344,3 +344,35 @@ def test_fits_from_several_threads_agree_and_keep_their_own_points():
 def test_bad_points_are_refused(x, y, options, message):
     with pytest.raises(pf.InputError, match=message):
         pf.fit_curve(x, y, **options)
+
+
+@pytest.mark.parametrize("kind", ["resampled", "a few copies", "means"])
+def test_readings_that_repeat_exactly_do_not_pass_for_a_lack_of_noise(kind):
+    x, y = noisy(wave, 40)
+    rng, counts = np.random.default_rng(1), None
+    if kind == "means":
+        counts = rng.integers(2, 9, 40)
+        y = wave(x) + rng.normal(0, 0.1 / np.sqrt(counts))
+    else:
+        rows = rng.integers(40, size=40) if kind == "resampled" else np.arange(46) % 40
+        x, y = x[rows], y[rows]
+    curve = pf.fit_curve(x, y, sample_weight=counts)
+    assert 0.07 < curve.noise_sd < 0.16
+    inside = np.linspace(x.min(), x.max(), 200)
+    assert np.std(curve.predict(inside) - wave(inside)) < 0.1
+    assert "never differ" in curve.summary().notes[-1]
+
+
+def test_one_pass_for_all_candidates_equals_a_pass_for_each(monkeypatch):
+    x, y = noisy(wave, 25)
+    shared = pf.fit_curve(x, y, row_sd=1 + x).choice
+    monkeypatch.setattr(scoring, "FEW_POINTS", 0)
+    assert_allclose(shared.log_evidence, pf.fit_curve(x, y, row_sd=1 + x).choice.log_evidence)
+
+
+def test_units_that_cannot_work_are_named():
+    x, y = noisy(wave, 30)
+    with pytest.raises(pf.InputError, match="too large for float64"):
+        pf.fit_curve(x * 1e-30, y, basis=pf.Polynomial(12)).summary()
+    with pytest.raises(pf.InputError, match="months or years"):
+        pf.fit_curve(np.arange(30).astype("timedelta64[M]"), y)

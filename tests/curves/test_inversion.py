@@ -86,3 +86,9 @@ def test_a_users_function_is_not_asked_for_values_where_it_has_none():
     found = curve.invert(1.0)
     assert found.interval[0] < np.e < found.interval[1] < 3
     assert curve.plot().lines
+
+
+def test_two_solutions_close_to_a_peak_are_both_found():
+    parabola = pf.fit_curve(X, 1 - (X - np.pi) ** 2, basis=pf.Polynomial(2), model="least-squares")
+    found = [each.x for each in parabola.invert(1 - 1e-8).solutions]
+    assert_allclose(found, [np.pi - 1e-4, np.pi + 1e-4], rtol=1e-9)

@@ -111,3 +111,11 @@ def test_overfitting_and_its_two_cures():
     assert test[9] > 1.3 * test.min()
     assert median_errors(100, 9, "least-squares")[1] < test.min()
     assert median_errors(10, 9, "ridge")[1] < 0.85 * test[9]
+
+
+@pytest.mark.parametrize("name", [f"Wampler{number}" for number in range(1, 6)])
+def test_wamplers_polynomials_keep_their_digits_in_powers(data_folder, name):
+    x, y, certified = nist(data_folder, name)
+    curve = pf.fit_curve(x, y, basis=pf.Polynomial(5), model="least-squares")
+    assert_allclose(curve.coef, np.array(certified["coef"], float), rtol=2e-13)
+    assert_allclose(curve.summary().table["estimate"], curve.coef, rtol=0)

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from priorfit._base.checks import as_finite
+from priorfit._base.errors import InputError
 from priorfit._base.text import format_number
 from priorfit._base.types import FloatArray
 
@@ -21,6 +22,8 @@ def as_coordinates(values: Any, name: str) -> FloatArray:
     times = as_times(values)
     if times is None:
         return as_finite(values, name)
+    if times.dtype.kind == "m" and np.datetime_data(times.dtype)[0] in ("Y", "M"):
+        raise InputError(f"{name} holds months or years, which differ in length. Use days.")
     return as_finite((times - EPOCH if times.dtype.kind == "M" else times) / DAY, name)
 
 
@@ -67,7 +70,7 @@ def format_resolved(value: float, resolution: float) -> str:
 
 def as_times(values: Any) -> np.ndarray | None:
     """``values`` as NumPy's dates or durations, if that is what they are."""
-    if str(getattr(values, "dtype", "")).startswith("datetime64["):
+    if hasattr(getattr(values, "dtype", None), "tz"):
         # Asked for no type, pandas boxes each time that has a zone.
         return np.asarray(values, dtype=values.dtype.base)
     try:

@@ -145,7 +145,7 @@ class GaussianBasis(Basis):
         return [f"gaussian({variable})[{number + 1}]" for number in range(len(self._layout()[0]))]
 
     def describe(self) -> str:
-        return f"{self.size} Gaussian bumps of width {self._layout()[1]:.3g}"
+        return f"{self.size} Gaussian bump{'s' * (self.size != 1)} of width {self._layout()[1]:.3g}"
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,7 @@ def fit_basis(basis: Basis, points: Points, model: Model, variable: str = "x") -
     if model.folds is None:
         summaries = [points.summary(basis)]
     else:
-        parts = (model.summarize(points.take(at).rows(basis), at.start) for at in points.spans())
+        spans = points.spans(basis)
+        parts = (model.summarize(points.take(at).rows(basis), at.start) for at in spans)
         summaries = reduce(lambda total, part: list(map(add, total, part)), parts)
     return BasisFit(basis, model.fit_summaries(summaries, columns)[0])

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorfit._base.checks import as_finite, as_positive, check_flag, check_level, check_number
+from priorfit._base.checks import as_finite, check_flag, check_level, check_number
 from priorfit._base.errors import InputError
 from priorfit._base.threads import serial_blas
 from priorfit._base.types import BoolArray, FloatArray
@@ -20,12 +20,15 @@ from priorfit.curves.basis_fit import BasisFit, fit_basis
 from priorfit.curves.candidates import Candidate, Candidates, leave_one_out_error
 from priorfit.curves.choice import Choice
 from priorfit.curves.description import describe, summarize_curve
-from priorfit.curves.inversion import Inversion, Inverter, search_grid, select
+from priorfit.curves.inversion import Inversion, Inverter, search_grid, select, turning_points
 from priorfit.curves.points import Points
+from priorfit.curves.polishing import polish
+from priorfit.curves.polynomial import Polynomial
 from priorfit.curves.reported import Reported, ReportedPosterior
 from priorfit.regression.fit_summary import FitSummary
+from priorfit.regression.gaussian import GaussianFit
 from priorfit.regression.model import Interval, Model, UncertainFit
-from priorfit.regression.rows import column_names
+from priorfit.regression.rows import as_row_sd, column_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -54,7 +57,10 @@ class Curve:
 
     @cached_property
     def _reported(self) -> Reported:
-        return self.chosen.reported(self.x_name)
+        reported, basis, fit = self.chosen.reported(self.x_name), self.basis, self.chosen.fit
+        if isinstance(basis, Polynomial) and isinstance(fit, GaussianFit):
+            return replace(reported, refined=polish(reported.estimates, basis, fit, self.points))
+        return reported
 
     @property
     def coef(self) -> FloatArray:
@@ -146,8 +152,8 @@ class Curve:
         coordinates = self._coordinates(x)
         sd: FloatArray | float | None = None
         if row_sd is not None:
-            sd = as_positive(row_sd, "row_sd")
-            if sd.shape not in ((), coordinates.shape):
+            sd = as_row_sd(row_sd)
+            if sd.shape not in ((), coordinates.shape, (*coordinates.shape, 1)):
                 raise InputError(f"row_sd has shape {sd.shape}, but x has {coordinates.shape}.")
             sd = sd.ravel()
         sd = sd if check_flag(noise, "noise") else 0.0
@@ -187,8 +193,7 @@ class Curve:
         ends = self.basis.ends
         searched = ends if within is None else self._range(within, "within")
         band = (lambda x: self.band(x, level, sd)) if self.has_bands else None
-        grid = search_grid(searched, self.sample.x)
-        inverter = Inverter(self.chosen.predict, band, searched, grid[self.is_defined(grid)])
+        inverter = Inverter(self.chosen.predict, band, searched, self._grid(searched))
         inversions = [
             Inversion(
                 value,
@@ -204,6 +209,12 @@ class Curve:
             )
         ]
         return inversions if readings.ndim else inversions[0]
+
+    def _grid(self, searched: tuple[float, float]) -> FloatArray:
+        grid = search_grid(searched, self.sample.x)
+        grid = grid[self.is_defined(grid)]
+        turns = turning_points(grid, self.chosen.predict(grid))
+        return np.union1d(grid, turns[self.is_defined(turns)]) if turns.size else grid
 
     def _range(self, given: tuple[Any, Any], name: str) -> tuple[float, float]:
         ends = self._coordinates(given, name)

@@ -27,6 +27,11 @@ def summarize_curve(curve: "Curve", fitted: FitSummary) -> FitSummary:
                 "Neighbouring residuals are alike, so either the points hold detail that no "
                 "candidate can follow or their errors are not independent."
             )
+        if curve.points.count < 0.999999 * curve.sample.count:
+            notes.append(
+                f"Readings at the same {curve.x_name} never differ, so they show nothing of the "
+                "noise. Each such group is taken as the mean of its readings."
+            )
     if curve.x_kind != "number":
         origin = " from 1970-01-01 UTC" * (curve.x_kind == "date")
         notes.append(f"Coefficients and widths measure {curve.x_name!r} in days{origin}.")

@@ -140,6 +140,8 @@ def _choose(
             score([(fix(each, distinct, model), 1.0) for each in bases], points, model)
         )
         return choice, fit_basis(choice.bases[0], points, model, variable), points
+    if model.noise_sd is None and len(distinct) > 2:
+        points = points.without_copies()
     ladder = Ladder(tuple(bases), distinct)
     # Short waves and narrow bumps of the user's would not be smooth between the edges.
     can_pool = not any(isinstance(each, Fourier) or getattr(each, "width", None) for each in bases)
@@ -151,10 +153,9 @@ def _choose(
 def _require_enough(points: Points, distinct: FloatArray, model: RidgeModel, variable: str) -> None:
     if len(distinct) == 1:
         raise InputError(f"Every point has the same {variable}, so there is no curve to choose.")
-    count = len(points.x) if points.counts is None else points.counts.sum()
-    if count <= 1 + model.fit_intercept and model.noise_sd is None:
+    if points.count <= 1 + model.fit_intercept and model.noise_sd is None:
         if points.counts is not None:
-            raise no_noise_error(len(points.x) + 1, count)
+            raise no_noise_error(len(points.x) + 1, points.count)
         raise InputError(
             "Two points cannot tell a curve from noise. For the line through them, ask for a "
             "polynomial of degree 1 by least squares."

@@ -106,6 +106,14 @@ def search_grid(searched: tuple[float, float], points: FloatArray) -> FloatArray
     return np.unique(np.concatenate([low - outward, *inner, high + outward]))
 
 
+def turning_points(grid: FloatArray, heights: FloatArray) -> FloatArray:
+    """The vertex of the parabola at each peak and trough, where two solutions may share a cell."""
+    rises, gaps = np.diff(heights), np.diff(grid)
+    at = np.flatnonzero(np.sign(rises[:-1]) * np.sign(rises[1:]) < 0)
+    before, after = rises[at] * (gaps[at + 1] / gaps[at]), rises[at + 1]
+    return grid[at] + (gaps[at] + before / (before - after) * (gaps[at] + gaps[at + 1])) / 2
+
+
 class Inverter:
     """Solves a curve for x on a fine grid, and then to the last digit between grid points.
 
@@ -147,12 +155,8 @@ class Inverter:
             lost = (edges[0][start::side] > wanted[at]) | (edges[1][start::side] < wanted[at])
             far[at] = start + side * lost.argmax() if lost.any() else -1
         outer = np.where(far < 0, x, self.grid[far])
-        inner = np.where(
-            far < 0,
-            x,
-            side
-            * np.maximum(side * x, side * self.grid[np.clip(far - side, 0, len(self.grid) - 1)]),
-        )
+        last_held = self.grid[np.clip(far - side, 0, len(self.grid) - 1)]
+        inner = np.where(far < 0, x, side * np.maximum(side * x, side * last_held))
 
         def excess(x: FloatArray) -> FloatArray:
             low, high = band(x)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorfit._base.checks import as_finite, as_nonnegative, as_positive, require
+from priorfit._base.checks import as_finite, as_nonnegative, require
 from priorfit._base.errors import InputError
 from priorfit._base.threads import blocks, parallel_map
 from priorfit._base.types import EPSILON, FloatArray, IntArray
@@ -14,10 +14,12 @@ from priorfit.curves.axis import as_coordinates, kind_of
 from priorfit.curves.bases import LARGEST_VALUE, Basis
 from priorfit.regression.factoring import triangle
 from priorfit.regression.row_summary import RowSummary, add_summaries, summarize
-from priorfit.regression.rows import Rows
+from priorfit.regression.rows import Rows, as_row_sd
 
-# A basis is evaluated on this many points at a time, which bounds the memory.
+# A basis is evaluated on this many points at a time, which bounds the memory...
 BLOCK_POINTS = 8_192
+# ...or on as many as fill this many cells, so that a narrow one pays for its steps in Python.
+NARROW_BLOCK_CELLS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,11 @@ class Points:
         return np.ones(len(self.x)) if weights is None else weights
 
     @property
+    def count(self) -> float:
+        """How many readings there are."""
+        return len(self.x) if self.counts is None else float(self.counts.sum())
+
+    @property
     def rounding(self) -> float:
         """The size of a residual that is only rounding, and so favours no basis."""
         return 16 * EPSILON * float(np.sqrt(np.average(self.y**2, weights=self.weights)))
@@ -43,6 +50,19 @@ class Points:
 
     def in_order(self) -> "Points":
         return self if (self.x[1:] >= self.x[:-1]).all() else self.take(np.argsort(self.x))
+
+    def without_copies(self) -> "Points":
+        """Where readings at one x never differ, one for each x with their weight. They are sorted.
+
+        Such readings are copies, rounded or means. Taken as independent they would prove that there
+        is no noise, and the evidence would choose a curve through every point.
+        """
+        is_new = np.append(True, np.diff(self.x) > 0)
+        if self.count <= is_new.sum() or np.diff(self.y)[~is_new[1:]].any():
+            return self
+        firsts = np.flatnonzero(is_new)
+        weights = np.add.reduceat(self.weights, firsts)
+        return Points(self.x[firsts], self.y[firsts], row_sd=weights**-0.5)
 
     def thinned(self, most: int) -> "Points":
         """A sample that keeps both ends of x. A regular one could fall in step with a cycle."""
@@ -63,11 +83,14 @@ class Points:
     def rows(self, basis: Basis) -> Rows:
         return Rows(basis.columns(self.x), self.y[:, None], self.counts, self.row_sd)
 
-    def spans(self) -> list[slice]:
-        return list(blocks(slice(0, len(self.x)), BLOCK_POINTS))
+    def spans(self, basis: Basis) -> list[slice]:
+        if len(self.x) <= BLOCK_POINTS:
+            return [slice(0, len(self.x))]
+        length = max(BLOCK_POINTS, NARROW_BLOCK_CELLS // (len(basis.names()) + 2))
+        return list(blocks(slice(0, len(self.x)), length))
 
     def summary(self, basis: Basis) -> RowSummary:
-        parts = parallel_map(lambda span: summarize(self.take(span).rows(basis)), self.spans())
+        parts = parallel_map(lambda at: summarize(self.take(at).rows(basis)), self.spans(basis))
         return add_summaries(parts)
 
     def left_out_error(self, residuals: FloatArray, unit_variances: FloatArray) -> float:
@@ -128,7 +151,7 @@ def check_points(
     if sample_weight is not None:
         counts = per_point(as_nonnegative(sample_weight, "sample_weight"), "sample_weight")
     if row_sd is not None:
-        sd = per_point(as_positive(row_sd, "row_sd"), "row_sd")
+        sd = per_point(as_row_sd(row_sd), "row_sd")
     points = Points(xs.copy(), ys.copy(), counts, sd)
     if counts is not None and not counts.all():
         points = points.take(np.flatnonzero(counts))

@@ -79,6 +79,17 @@ class Polynomial(Basis):
     def report_map(self) -> FloatArray | None:
         if self.form == "powers":
             return None
+        with np.errstate(all="ignore"):
+            powers = self.power_map()
+        if not np.isfinite(powers).all():
+            raise InputError(
+                f"In these units of x, the coefficients of a {self.describe()} are too large for "
+                "float64. Measure x from its middle, or in other units."
+            )
+        return powers
+
+    def power_map(self) -> FloatArray:
+        """From the weights of the constant and the Legendre terms to those of the powers."""
         low, high = self.ends
         size = self._degree + 1
         # Bonnet's recurrence, on coefficients of powers of x.

@@ -29,9 +29,12 @@ class Reported:
     fit: LinearFit
     matrix: Matrix
     names: Sequence[str]
+    refined: FloatArray | None = None  # that product, where it is known to more digits
 
     @cached_property
     def estimates(self) -> FloatArray:
+        if self.refined is not None:
+            return self.refined
         return self.matrix @ np.append(self.fit.intercept, self.fit.coef)
 
     @property

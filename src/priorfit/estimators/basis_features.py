@@ -13,6 +13,7 @@ from priorfit.curves.axis import as_coordinates, kind_of
 from priorfit.curves.bases import as_basis
 from priorfit.curves.points import BLOCK_POINTS
 from priorfit.curves.polynomial import Polynomial
+from priorfit.regression.rows import column_names
 
 
 class BasisFeatures(TransformerMixin, BaseEstimator):
@@ -58,9 +59,9 @@ class BasisFeatures(TransformerMixin, BaseEstimator):
 
     def _coordinates(self, X: Any, *, reset: bool) -> FloatArray:
         """X as numbers, with its dates and durations in days."""
-        numbers = X
-        if hasattr(X, "columns") and any(kind_of(X[name]) != "number" for name in X.columns):
-            numbers = np.column_stack([as_coordinates(X[name], repr(name)) for name in X.columns])
+        numbers, names = X, column_names(X) or list(getattr(X, "columns", ()))
+        if any(kind_of(X[name]) != "number" for name in names):
+            numbers = np.column_stack([as_coordinates(X[name], repr(name)) for name in names])
         elif isinstance(X, np.ndarray | list) and kind_of(X) != "number":
             numbers = as_coordinates(X, "X")
         coordinates = check_array(numbers, dtype=np.float64, input_name="X", estimator=self)
