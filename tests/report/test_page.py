@@ -10,6 +10,7 @@ from scipy import stats
 
 import priorfit as pf
 from priorfit.report.figures import new_figure
+from priorfit.report.paths import find_path
 
 MARKUP, MATHEMATICS = "<script>alert(1)</script>", r"$\oops$ 価格"
 
@@ -101,3 +102,16 @@ def test_the_prior_drawn_is_the_one_that_alpha_stands_for(table):
     believer = pf.fit("price ~ area", table, priors={"area": pf.Normal(0.03, 0.01)})
     x, density = axes(believer, "prior").lines[1].get_data()
     assert_allclose(density, stats.norm(0.03, 0.01).pdf(x))
+
+
+@pytest.mark.parametrize(
+    ("formula", "term"), [("price ~ poly(area, 2)", "area^2"), ("price ~ area * town", "town[c]")]
+)
+def test_plots_show_the_coefficients_of_the_table(table, formula, term):
+    fit = pf.fit(formula, table | {"area": table["area"] + 500})
+    x, density = axes(fit, "prior", term=term).lines[0].get_data()
+    assert_allclose(density, fit.posterior.marginal(term).pdf(x))
+    path = find_path(fit)
+    column = list(path.columns).index(list(fit.coef).index(term) - 1)
+    at_alpha = np.interp(np.log(fit.alpha), np.log(path.alphas[::-1]), path.coef[::-1, column])
+    assert_allclose(at_alpha, fit.coef[term], rtol=0.01)

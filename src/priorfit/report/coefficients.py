@@ -10,17 +10,23 @@ from scipy import special
 from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray, IntArray
 from priorfit.conjugate import Normal
+from priorfit.curves.reported import Reported
 from priorfit.regression.gaussian import GaussianFit
-from priorfit.regression.model import UncertainFit
+from priorfit.regression.model import Columns, UncertainFit
 from priorfit.regression.row_summary import add_summaries
-from priorfit.regression.terms import find_column
 from priorfit.report.figures import COLORS, GREY, short_label
 from priorfit.workflow.estimation import penalty_factors
+from priorfit.workflow.reporting import ReportMap
 
 if TYPE_CHECKING:
     from priorfit.workflow import Fit
 
 MOST_TERMS = 20
+
+
+def reported(fit: "Fit") -> Reported:
+    """The table's coefficients, which differ from the fitted ones in bases and interactions."""
+    return ReportMap(fit.layout, fit.prior.fit_intercept).apply(fit.estimate)
 
 
 def column_spreads(fit: "Fit") -> FloatArray | None:
@@ -81,14 +87,14 @@ def leading_columns(fit: "Fit", count: int) -> list[int]:
 def draw_prior(fit: "Fit", ax: Axes, term: int | str | None = None) -> None:
     if not (fit.has_intervals and isinstance(fit.estimate, UncertainFit) and fit.noise_sd):
         raise InputError(f"This {fit.model} fit has no posterior density to draw.")
-    candidates = (
-        leading_columns(fit, 1) if term is None else [find_column(term, fit.layout.columns)]
-    )
-    posterior = fit.estimate.posterior.marginal(candidates[0]) if candidates else None
+    shown = reported(fit)
+    columns = Columns(len(shown.names), shown.names)
+    candidates = leading_columns(fit, 1) if term is None else [columns.position(term)]
+    posterior = fit.posterior.marginal(candidates[0]) if candidates else None
     if posterior is None or not np.isfinite(ends := posterior.interval(0.995)).all():
         raise InputError("The data do not determine that coefficient, so it has no density.")
     column = candidates[0]
-    prior, landmarks, data = _prior_of(fit, column)
+    prior, landmarks, data = _prior_of(fit, shown.matrix[[1 + column], 1:].toarray()[0])
     low, high = min(*ends, *landmarks), max(*ends, *landmarks)
     margin = 0.15 * (high - low)
     x = np.union1d(np.linspace(low - margin, high + margin, 300), np.linspace(*ends, 150))
@@ -101,7 +107,7 @@ def draw_prior(fit: "Fit", ax: Axes, term: int | str | None = None) -> None:
         ax.plot(x, prior(x), color=COLORS[1], linestyle="--", label="prior")
     if data is not None:
         ax.plot(x, data.pdf(x), color=COLORS[2], linestyle=":", label="data alone")
-    name = short_label(fit.layout.names[column])
+    name = short_label(shown.names[column])
     ax.set(title=f"Prior and posterior: {name}", xlabel="coefficient", ylabel="density", yticks=[])
     ax.set_ylim(0, 1.3 * density.max())
     ax.locator_params(axis="x", nbins=5)
@@ -109,23 +115,33 @@ def draw_prior(fit: "Fit", ax: Axes, term: int | str | None = None) -> None:
 
 
 def _prior_of(
-    fit: "Fit", column: int
+    fit: "Fit", weights: FloatArray
 ) -> tuple[Callable[[FloatArray], Any] | None, list[float], Normal | None]:
-    """The prior's density (None if flat), points to keep in view, and the data's own verdict."""
-    estimate = fit.estimate
-    if not isinstance(estimate, GaussianFit):
-        return _sparse_prior(fit, column), [0.0], None
-    if estimate.beliefs is not None and column in estimate.beliefs.columns:
-        beliefs, at = estimate.beliefs, list(estimate.beliefs.columns).index(column)
-        prior = Normal(beliefs.prior_mean[at], beliefs.prior_sd[at])
-        if not beliefs.data_sd[at] > 0:
-            return prior.pdf, list(prior.interval()), None
-        data = Normal(beliefs.data_mean[at], beliefs.data_sd[at])
-        return prior.pdf, [*prior.interval(), float(data.mean())], data
-    if estimate.prior_scale is None or np.isinf(estimate.prior_scale[column]):
-        return None, [], None
-    prior = Normal(0.0, estimate.noise_sd * estimate.prior_scale[column])
-    return prior.pdf, list(prior.interval(0.5)), None
+    """The prior's density (None if flat), points to keep in view, and the data's own verdict.
+
+    They are those of the fitted coefficients' sum with these weights.
+    """
+    estimate, used = fit.estimate, np.flatnonzero(weights)
+    beliefs = getattr(estimate, "beliefs", None)
+    is_believed = beliefs is not None and np.isin(used, beliefs.columns).any()
+    if isinstance(estimate, GaussianFit) and not is_believed:
+        if estimate.prior_scale is None or np.isinf(estimate.prior_scale[used]).any():
+            return None, [], None
+        scale = np.linalg.norm(weights[used] * estimate.prior_scale[used])
+        prior = Normal(0.0, estimate.noise_sd * scale)
+        return prior.pdf, list(prior.interval(0.5)), None
+    if weights[used].tolist() != [1.0]:
+        raise InputError(
+            "That coefficient is a sum of fitted ones, whose priors do not add simply."
+        )
+    if beliefs is None:
+        return _sparse_prior(fit, int(used[0])), [0.0], None
+    at = list(beliefs.columns).index(used[0])
+    prior = Normal(beliefs.prior_mean[at], beliefs.prior_sd[at])
+    if not beliefs.data_sd[at] > 0:
+        return prior.pdf, list(prior.interval()), None
+    data = Normal(beliefs.data_mean[at], beliefs.data_sd[at])
+    return prior.pdf, [*prior.interval(), float(data.mean())], data
 
 
 def _sparse_prior(fit: "Fit", column: int) -> Callable[[FloatArray], Any] | None:
