@@ -42,7 +42,9 @@ def _pool(*spectra: FloatArray) -> tuple[FloatArray, ...]:
     bins = 64 * rings + np.minimum(-2 * np.log(np.minimum(gains, 1) + 1e-20), 63).astype(int)
     counts = np.bincount(bins)
     used = counts > 0
-    return 1.0 * counts[used], *(np.bincount(bins, part)[used] / counts[used] for part in flat)
+    return counts[used].astype(np.float64), *(
+        np.bincount(bins, part)[used] / counts[used] for part in flat
+    )
 
 
 def choose_prior(
