@@ -15,8 +15,24 @@ from priorfit.report.figures import COLORS, GREY, new_figure, save_figure, style
 SUITES = ("gaussian", "lasso", "samplers", "conjugate", "tables", "cluster", "curves", "images")
 VERDICTS = {True: "", False: " **missed**", None: ""}
 
-# The chart's bars: a label, then words that pick one row of a suite by its job and peer.
-HEADLINES: list[tuple[str, str, tuple[str, ...]]] = []
+# The chart's bars: each is the first row of a suite with these words in its job and peer.
+HEADLINES = {
+    "Ridge with its posterior, 1M x 50, against BayesianRidge": (
+        "gaussian",
+        "1,000,000",
+        "BayesianRidge",
+    ),
+    "Ridge at one alpha, 1M x 50, against scikit-learn": ("gaussian", "1,000,000", "alpha=1"),
+    "Exact lasso path, 200 x 20,000, against the fastest peer": ("lasso", "loose", "200 x 20,000"),
+    "Cross-validated lasso, 100,000 x 200, against LassoCV": ("lasso", "10-fold", "100,000"),
+    "Bayesian lasso, 2000 x 100, against PyMC": ("samplers", "BayesianLasso()", "2000 x 100"),
+    "Horseshoe, 2000 x 100, against PyMC": ("samplers", "Horseshoe()", "2000 x 100"),
+    "A/B test of three arms, against bayesian-testing": ("conjugate", "3 arms"),
+    "Formula on 1M rows and 18 levels, against statsmodels": ("tables", "category"),
+    "Fit from a 1 GB CSV, against pandas with scikit-learn": ("tables", "1 GB"),
+    "Curve of 1000 points, against a smoothing spline": ("curves", "1000 points", "spline"),
+    "Quick denoising, 256², against non-local means": ("images", "Quick"),
+}
 
 INTRODUCTION = """# Benchmarks
 
@@ -56,7 +72,7 @@ def draw_headlines() -> None:
             for row in rows_of(suite)
             if row.speedup and all(word in f"{row.job} {row.peer}" for word in words)
         )
-        for label, suite, words in HEADLINES
+        for label, (suite, *words) in HEADLINES.items()
     }
     with styled():
         figure = new_figure(8.5, 4.4)
