@@ -5,7 +5,8 @@ priorfit sees only the damaged picture, with its default settings. scikit-image 
 noise level, and for each picture the method and the weight that come closest to the truth:
 non-local means, total variation or wavelets for noise; Wiener, on the picture padded three ways,
 or Richardson-Lucy for blur; biharmonic for gaps. Blur is applied
-before cropping, with noise of 2/255.
+before cropping, with noise of 2/255. Drawings are not deblurred: tuning the peer on them takes
+too long.
 
 | set | pictures |
 | --- | --- |
@@ -155,9 +156,9 @@ def cached(peer, *inputs):
     return json.loads(path.read_text())
 
 
-def compare(job, case, target):
+def compare(job, case, target, sets=SETS):
     """A row for each set. ``case(scene)`` gives the truth, our function and the peer's PSNR."""
-    for title, names in SETS.items():
+    for title, names in sets.items():
         cases = [case(scene(name)) for name in names]
         patch, tv, smooth = (
             np.mean([psnr(restore(prior=prior).image, truth) for truth, restore, _ in cases])
@@ -186,8 +187,9 @@ def deblurring():
         truth, picture = crop(whole), noisy(crop(blurred(whole, psf)), 2 / 255)
         return truth, partial(pf.deblur, picture, psf), cached(best_deblurred, truth, picture, psf)
 
+    sets = {title: names for title, names in SETS.items() if title != "drawings"}
     for name, (psf, target) in BLURS.items():
-        yield from compare(f"Deblur, {name}", partial(case, psf=psf), target)
+        yield from compare(f"Deblur, {name}", partial(case, psf=psf), target, sets)
 
 
 def inpainting():
