@@ -69,3 +69,13 @@ def test_leave_one_out_matches_refits(seed):
             X, y, penalty, weights, fit_intercept=options["fit_intercept"]
         )
         assert_allclose(path.loo_mse, expected, rtol=1e-7, atol=1e-12)
+
+
+def test_a_few_copied_rows_do_not_make_wide_data_look_noise_free():
+    X, y = twin.problem(60, 200)
+    plain, rows = pf.Ridge().fit(X, y), np.arange(63) % 60
+    copied = pf.Ridge().fit(X[rows], y[rows])
+    assert_allclose(copied.noise_sd_, plain.noise_sd_, rtol=0.2)
+    assert_allclose(pf.Ridge().fit(X, y, np.bincount(rows)).alpha_, copied.alpha_)
+    low_rank = X[:, :4] @ X[:4]
+    assert pf.Ridge().fit(low_rank, low_rank[:, 0]).noise_sd_ < 1e-9

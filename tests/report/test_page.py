@@ -84,6 +84,8 @@ def test_unusual_and_loaded_fits_have_a_page(table, tmp_path, formula, options):
     assert re.search(r"rows\s*80", Page(tmp_path / "page.html").text)
     with pytest.raises(pf.InputError, match="holds no rows"):
         axes(loaded, "residuals")
+    with pytest.raises(pf.InputError, match="goes with the 'coefficients' plot"):
+        axes(loaded, "path", level=0.9)
 
 
 def test_effects_are_for_one_standard_deviation(table):

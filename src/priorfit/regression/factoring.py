@@ -41,7 +41,7 @@ def lapack_threads(side: int) -> AbstractContextManager[None]:
 def triangle(matrix: FloatArray) -> FloatArray:
     """The R of a QR decomposition."""
     if not 0 < matrix.size < SMALL_CELLS:
-        return np.linalg.qr(matrix, mode="r")
+        return np.asarray(np.linalg.qr(matrix, mode="r"))
     upper = lapack.dgeqrf(matrix)[0][: matrix.shape[1]]
     return np.where(np.arange(len(upper))[:, None] <= np.arange(upper.shape[1]), upper, 0.0)
 

@@ -89,7 +89,10 @@ class FitSummary:
                 f"These are the {len(shown)} of {len(self.terms):,} terms that stand furthest "
                 "from zero. to_dict() and --json give them all."
             )
-        rows = [[self.terms[row], *(self._format(key, row) for key in self.table)] for row in shown]
+        rows = [
+            [self.terms[row], *(self._format(key, row) for key in self.table)]
+            for row in shown.tolist()
+        ]
         return ["term", *(headings.get(key, key) for key in self.table)], rows, notes
 
     def _prominence(self) -> FloatArray:

@@ -52,12 +52,15 @@ PLOTS: dict[str, Callable[..., None]] = {
     "predictions": draw_predictions,
     "residuals": draw_residuals,
 }
+OPTIONS = {"level": "coefficients", "term": "prior"}
 
 
 def plot_fit(fit: "Fit", kind: str, ax: Axes | None, **options: Any) -> Axes:
     draw = PLOTS[check_choice(kind, "kind", PLOTS)]
-    if "term" in options and kind != "prior":
-        raise InputError(f"term goes with the 'prior' plot, but kind is {kind!r}.")
+    for option in options:
+        owner = OPTIONS[check_choice(option, "A plot's option", OPTIONS)]
+        if owner != kind:
+            raise InputError(f"{option} goes with the {owner!r} plot, but kind is {kind!r}.")
     with drawing(ax) as axes:
         draw(fit, axes, **options)
     return axes

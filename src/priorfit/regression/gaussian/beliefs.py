@@ -45,7 +45,8 @@ def resolve_beliefs(priors: Any, columns: Columns) -> Beliefs:
                 f"priors has a mean of shape {mean.shape}, but there are {columns.size:,} "
                 "coefficients besides the intercept."
             )
-        return Beliefs(np.arange(columns.size), mean, np.linalg.cholesky(priors.cov()))
+        root = np.asarray(np.linalg.cholesky(priors.cov()), np.float64)
+        return Beliefs(np.arange(columns.size), mean, root)
     found: dict[int, tuple[float, float]] = {}
     for term, prior in priors.items():
         if term == INTERCEPT and term not in columns.names:

@@ -10,6 +10,7 @@ from priorfit._base.errors import InputError
 from priorfit._base.text import format_number, list_names
 from priorfit._base.types import FloatArray
 from priorfit.regression.fit_summary import INTERCEPT, Fact, FitSummary, rows_fact
+from priorfit.regression.gaussian.evidence import EXACT_SHARE
 
 if TYPE_CHECKING:
     from priorfit.regression.gaussian.fit import GaussianFit
@@ -79,7 +80,7 @@ def _notes(fit: "GaussianFit") -> Iterator[str]:
             "determine their coefficients, so the estimates are the shortest that fit, and their "
             "intervals have no bounds."
         )
-    if fit.count > fit.n_rows and fit.rss < 1e-24 * fit.total_squares:
+    if fit.count > fit.n_rows and fit.rss < EXACT_SHARE * fit.total_squares:
         yield (
             "The fit is exact, and sample_weight says that rows came up again with the very same "
             "response, so the noise is put at zero. If the weights are precisions, use row_sd."

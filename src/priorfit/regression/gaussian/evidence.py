@@ -11,6 +11,8 @@ from priorfit.regression.gaussian.search import maximize
 
 # Stands in for a sum of squares of exactly zero, as a constant y has.
 TINY = 1e-300
+# A fit that leaves less than this share of y's sum of squares is exact.
+EXACT_SHARE = 1e-24
 
 
 def log_noise_evidence(penalized_rss: FloatArray, dof: float, noise_sd: float | None) -> FloatArray:

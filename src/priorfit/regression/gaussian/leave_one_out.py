@@ -49,7 +49,7 @@ class LeaveOneOut:
         """The weighted mean squared error, as targets x alphas."""
         if self.system.shrunk.is_wide:
             tight, scores = np.arange(len(self.used)), self._wide_scores
-            total = 0.0
+            total = np.zeros((self.rows.y[:, targets].shape[1], len(alphas)))
         else:
             total, tight = self._sum_over_slack_rows(alphas, targets)
             scores = self._tight_scores(tight)

@@ -153,6 +153,9 @@ class RidgeModel(GaussianModel):
             evidence = system.evidence(self.noise_sd)
             alphas = evidence.best_alpha()
             integrated = evidence.integrated(alphas)
+            if self.noise_sd is None and (copied := system.exact_by_copies).any():
+                distinct = replace(evidence, dof=len(system.spectrum.values))
+                alphas = np.where(copied, distinct.best_alpha(), alphas)
         if self.alpha == "loo":
             if rows is None:
                 raise InputError(

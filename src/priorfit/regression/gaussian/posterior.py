@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -87,7 +87,7 @@ class GaussianPosterior:
         """The distribution of one coefficient, by position or name, or of ``"Intercept"``."""
         return self.contrast({term: 1.0})
 
-    def contrast(self, weights: ArrayLike | Mapping[int | str, float]) -> "Distribution":
+    def contrast(self, weights: ArrayLike | Mapping[Any, float]) -> "Distribution":
         """The distribution of a weighted sum of coefficients, such as ``{"a": 1, "b": -1}``."""
         fit = self._fit
         vector, on_intercept = contrast_weights(weights, fit.columns)

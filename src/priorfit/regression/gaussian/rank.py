@@ -40,7 +40,7 @@ class FullRank:
 
     def inverse(self) -> FloatArray:
         """Times ``basis.T`` this is the Moore-Penrose inverse."""
-        inverse, split = np.linalg.inv(self.core), len(self.separate)
+        inverse, split = np.asarray(np.linalg.inv(self.core), np.float64), len(self.separate)
         if self.mixing.size:
             inverse[split:] = np.linalg.solve(self.mixing, inverse[split:])
         return self.lift(inverse)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from priorfit._base.types import EPSILON, BoolArray, FloatArray, IntArray
-from priorfit.regression.gaussian.evidence import Evidence
+from priorfit.regression.gaussian.evidence import EXACT_SHARE, Evidence
 from priorfit.regression.gaussian.free import FreeColumns, factor_free_columns
 from priorfit.regression.gaussian.shrunk import ShrunkColumns
 from priorfit.regression.gaussian.spectrum import Spectrum, find_spectrum
@@ -101,6 +101,19 @@ class RidgeSystem:
     def rounding_rss(self) -> FloatArray:
         """For each of y's columns, the residual sum of squares that is only rounding."""
         return (EPSILON * self.lengths[self.summary.n_columns :]) ** 2
+
+    @property
+    def exact_by_copies(self) -> BoolArray:
+        """For each of y's columns, whether wide data fit it exactly because some rows are copies.
+
+        A copy seems to prove that there is no noise, and the evidence then has no maximum. Where
+        the columns miss most directions, an exact fit is believed instead.
+        """
+        rank, summary = len(self.spectrum.values), self.summary
+        if not (rank < self.dof <= 2 * rank and summary.count <= len(self.shrunk.positions)):
+            return np.zeros(summary.n_targets, dtype=bool)
+        lengths = self.lengths[summary.n_columns :]
+        return column_squares(self.projections[1]) < EXACT_SHARE * lengths**2
 
     @property
     def log_constant(self) -> float:
