@@ -3,6 +3,7 @@
 The definitions are those of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), as in ArviZ.
 """
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,7 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from priorfit._base.kernels import kernel
-from priorfit._base.threads import blocks, parallel_map
+from priorfit._base.threads import blocks, parallel_map, thread_count
 from priorfit._base.types import FloatArray, IntArray
 
 MOST_R_HAT = 1.01
@@ -57,7 +58,8 @@ def diagnose(draws: FloatArray) -> Diagnostics:
             orders = np.argsort(series)
         results[:, span] = _diagnose(series, orders, cuts, scores, half)
 
-    parallel_map(diagnose_block, blocks(slice(0, size), max(8, BLOCK_CELLS // count)))
+    length = min(max(8, BLOCK_CELLS // count), math.ceil(size / thread_count()))
+    parallel_map(diagnose_block, blocks(slice(0, size), length))
     return Diagnostics(*results)
 
 

@@ -9,30 +9,33 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorfit._base.checks import check_flag, check_integer, check_number
+from priorfit._base.checks import check_flag, check_integer, check_number, require
 from priorfit._base.errors import ConvergenceWarning, InputError
 from priorfit._base.progress import track
-from priorfit._base.threads import serial_blas, thread_count
+from priorfit._base.threads import serial_blas
 from priorfit._base.types import FloatArray
-from priorfit.regression.model import Columns, Model
+from priorfit.regression.model import Columns, LinearFit, Model
 from priorfit.regression.row_summary import RowSummary, add_summaries
+from priorfit.regression.rows import Rows
 from priorfit.regression.sampling.chains import Chains
 from priorfit.regression.sampling.description import convergence_problem
 from priorfit.regression.sampling.fit import SampledFit
+from priorfit.regression.sampling.memory import check_memory
 from priorfit.regression.sampling.moves.state import Prior
 from priorfit.regression.sampling.problem import Problem, is_wide, make_problem
-from priorfit.regression.sampling.running import (
-    COPIES_HELD,
-    check_memory,
-    run_chains,
-    usual_draws,
-)
+from priorfit.regression.sampling.running import run_chains, usual_draws
 
 MOST_CHAINS = 1000
 # A learned rate's square has an exponential prior with this mean.
 MEAN_SQUARED_RATE = 1000.0
-# A fixed rate within this factor of 1 keeps the prior variances well inside float64.
-RATE_RANGE = 1e50
+# Options within this factor of 1 keep the prior variances well inside float64.
+RANGE = 1e50
+
+
+def _check_range(values: ArrayLike, name: str) -> None:
+    given = np.asarray(values)
+    within = (given >= 1 / RANGE) & (given <= RANGE)
+    require(within, given, name, f"from {1 / RANGE:g} to {RANGE:g}")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,21 +52,30 @@ class SampledModel(Model):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_flag(self.standardize, "standardize")
-        check_integer(self.chains, "chains", least=1, most=MOST_CHAINS)
+        # Kept as Python's integers, since NumPy's would overflow in the counts of sweeps.
+        chains = check_integer(self.chains, "chains", least=1, most=MOST_CHAINS)
+        object.__setattr__(self, "chains", chains)
         for option, least in (("draws", 4), ("max_sweeps", 1), ("random_state", 0)):
             if (value := getattr(self, option)) is not None:
-                check_integer(value, option, least=least)
+                object.__setattr__(self, option, check_integer(value, option, least=least))
 
     @abstractmethod
     def prior(self, summary: RowSummary, n_informed: int) -> Prior:
         """The prior, given the number of penalised columns of which the data say something."""
 
+    def fit_rows(self, rows: Rows, columns: Columns) -> Sequence[LinearFit]:
+        # The summary of sparse rows can itself be too large, so this cannot wait for it.
+        n_rows = len(rows.y) if rows.counts is None else int(np.count_nonzero(rows.counts))
+        self._check_memory(n_rows, rows.y.shape[1], columns.penalty_factors(self.penalty_factor))
+        return super().fit_rows(rows, columns)
+
     def fit_summaries(self, summaries: Sequence[RowSummary], columns: Columns) -> list[SampledFit]:
         factors = columns.penalty_factors(self.penalty_factor)
+        _check_range(np.where(factors, factors, 1.0), "penalty_factor")
         options = {"fit_intercept": self.fit_intercept, "standardize": self.standardize}
         with serial_blas():  # BLAS rounds differently on threads, and chains amplify a last bit
             summary = add_summaries(summaries)
-            self._check_memory(summary, factors)
+            self._check_memory(summary.n_rows, summary.n_targets, factors)
             fits = [
                 self._sample(
                     make_problem(summary, columns, factors, at, **options), summary, columns
@@ -75,19 +87,10 @@ class SampledModel(Model):
                 warnings.warn(convergence_problem(fit), ConvergenceWarning, stacklevel=4)
         return fits
 
-    def _check_memory(self, summary: RowSummary, factors: FloatArray) -> None:
-        chains, width = int(self.chains), factors.size + 3
-        draws = int(self.draws or 2 * usual_draws(chains, factors.size))
-        side = summary.factor.shape[0] if is_wide(summary, factors) else width
-        kept = (COPIES_HELD + summary.n_targets - 1) * chains * draws * width
-        working = 4 * side * width + 3 * side**2 * min(chains, thread_count())
-        advice = "Use fewer columns, or the lasso."
-        if kept > working:
-            advice = (
-                f"That is for {draws:,} draws of {factors.size:,} coefficients from each of "
-                f"{chains:,} chains. Ask for fewer with draws= or chains=."
-            )
-        check_memory(kept + working, advice)
+    def _check_memory(self, n_rows: int, n_targets: int, factors: FloatArray) -> None:
+        draws = self.draws or 2 * usual_draws(self.chains, factors.size)
+        side = n_rows if is_wide(n_rows, factors) else factors.size
+        check_memory(self.chains, draws, factors.size, side, n_targets)
 
     def _sample(self, problem: Problem, summary: RowSummary, columns: Columns) -> SampledFit:
         prior = self.prior(summary, int(np.count_nonzero(problem.design.squares)))
@@ -123,13 +126,8 @@ class BayesianLassoModel(SampledModel):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (
-            self.rate is not None
-            and not 1 / RATE_RANGE < check_number(self.rate, "rate") < RATE_RANGE
-        ):
-            raise InputError(
-                f"rate is {self.rate:g}, but must be from {1 / RATE_RANGE:g} to {RATE_RANGE:g}."
-            )
+        if self.rate is not None:
+            _check_range(check_number(self.rate, "rate"), "rate")
 
     def prior(self, summary: RowSummary, n_informed: int) -> Prior:
         if self.rate is not None:
@@ -147,7 +145,8 @@ class HorseshoeModel(SampledModel):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.expected_nonzero is not None:
-            check_number(self.expected_nonzero, "expected_nonzero")
+            expected = check_number(self.expected_nonzero, "expected_nonzero")
+            _check_range(expected, "expected_nonzero")
 
     def prior(self, summary: RowSummary, n_informed: int) -> Prior:
         size = max(n_informed, 1)

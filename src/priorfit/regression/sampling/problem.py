@@ -73,8 +73,8 @@ def intercepts(table: FloatArray, center: FloatArray) -> FloatArray:
     return table[..., -1] - table[..., :-3] @ center
 
 
-def is_wide(summary: RowSummary, factors: FloatArray) -> bool:
-    return bool(np.count_nonzero(factors) > summary.n_rows)
+def is_wide(n_rows: int, factors: FloatArray) -> bool:
+    return bool(np.count_nonzero(factors) > n_rows)
 
 
 def make_problem(
@@ -100,7 +100,7 @@ def make_problem(
         matrix, slopes, root = _project_out(matrix, free, columns)
     means = summary.mean * fit_intercept
     return Problem(
-        design=wide_design(matrix, dof) if is_wide(summary, factors) else tall_design(matrix, dof),
+        design=(wide_design if is_wide(summary.n_rows, factors) else tall_design)(matrix, dof),
         unit=unit,
         divisors=divisors,
         penalised=penalised,

@@ -1,11 +1,9 @@
 """Running the chains until they agree."""
 
 import math
-import os
 
 import numpy as np
 
-from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray, IntArray
 from priorfit.regression.sampling.chains import Chains
 from priorfit.regression.sampling.diagnostics import Diagnostics, diagnose
@@ -14,8 +12,6 @@ from priorfit.regression.sampling.schedule import sweep_cap, warm_up
 
 # After a failed check, the quantities that lagged most are checked first.
 WATCHED = 32
-# The table of draws, its copy when it grows, and the chains' own output.
-COPIES_HELD = 3
 
 
 def usual_draws(n_chains: int, n_columns: int) -> int:
@@ -56,16 +52,3 @@ def run_chains(
             break
         diagnostics = check(table)
     return table, diagnostics
-
-
-def check_memory(n_numbers: int, advice: str) -> None:
-    """Refuse a job that would hold this many numbers at once, if memory cannot."""
-    needed = 8 * n_numbers
-    try:
-        if os.name == "posix" and needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
-            raise MemoryError
-        np.empty(n_numbers)  # untouched, so free; fails under a limit on this process
-    except MemoryError:
-        raise InputError(
-            f"Sampling would need {needed / 1e9:,.1f} GB, which does not fit in memory. {advice}"
-        ) from None
