@@ -1,6 +1,7 @@
 """Choosing a basis: the evidence, the bands, awkward points and very many points."""
 
 import datetime as dt
+import math
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -330,6 +331,7 @@ def test_fits_from_several_threads_agree_and_keep_their_own_points():
             "with a size and without",
         ),
         ([1, 2, 3], HOURS[:3], {}, "y holds dates"),
+        ([1, 2, 3], [1, 2, 4], {"basis": math.sin}, "must take a whole array"),
         ([1, 2, 3], [1, 2, 4], {"basis": pf.GaussianBasis(width=1e-9)}, "larger width"),
         (
             [1, 2, 3],

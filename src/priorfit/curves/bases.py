@@ -199,7 +199,14 @@ class FunctionBasis(Basis):
     function: Callable[[FloatArray], ArrayLike]
 
     def _columns(self, x: FloatArray) -> FloatArray:
-        values = as_floats(self.function(x), "The result of the basis function")
+        try:
+            result = self.function(x)
+        except TypeError as error:
+            raise InputError(
+                f"The basis function failed on an array of x: {error}. It must take a whole array, "
+                "as NumPy's functions do; numpy.vectorize adapts any other."
+            ) from error
+        values = as_floats(result, "The result of the basis function")
         if values.ndim not in (1, 2) or len(values) != len(x):
             raise InputError(
                 f"The basis function turned {len(x):,} values of x into shape {values.shape}, but "
