@@ -74,6 +74,20 @@ def test_the_path_extends_itself_until_the_best_alpha_is_inside(shape):
     assert_allclose(model.selection_frequency_, (coefs[:, 0] != 0).mean(axis=0))
 
 
+@pytest.mark.parametrize("shape", [(100, 8), (60, 1200)])
+@pytest.mark.parametrize("light", [0, 5], ids=["signal", "noise"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lightly_penalised_column_does_not_hide_the_others(shape, light, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=shape)
+    y = X[:, 0] + X[:, 1] - X[:, 2] + 0.5 * rng.normal(size=len(X))
+    factors = np.where(np.arange(shape[1]) == light, 1e-6, 1.0)
+    by_factor = pf.Lasso(penalty_factor=factors).fit(X, y).coef_
+    by_units = pf.Lasso(standardize=False).fit(X / factors, y).coef_ / factors
+    for coef in by_factor, by_units:
+        np.testing.assert_allclose(coef[:3], [1, 1, -1], atol=0.45)
+
+
 def test_without_noise_the_path_ends_and_the_summary_says_why():
     X, y = correlated_problem(60, 8, noise=0)
     model = pf.Lasso().fit(X, y)

@@ -1,4 +1,4 @@
-"""Held-out errors along a path that grows for as long as its best alpha is its last."""
+"""Held-out errors along a path that grows for as long as smaller alphas may do better."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from priorfit._base.progress import track
 from priorfit._base.threads import parallel_map
-from priorfit._base.types import FloatArray
+from priorfit._base.types import EPSILON, FloatArray
 from priorfit.regression.lasso.fit import CrossValidation
 from priorfit.regression.lasso.problem import Data, Problem, Solutions, Stops, join
 
@@ -15,6 +15,10 @@ NEGLIGIBLE_PENALTY = 1e-6
 MOST_DECADES = 30
 # With so few columns, setting a problem up costs more than solving it: no threads, and one stretch.
 FEW_COLUMNS = 32
+# A penalty over this many times the lightest may still be strong where the usual path ends.
+HEAVY = 10
+# A squared z-score this far above the largest that noise tends to give is signal.
+CLEAR_MARGIN = 4
 
 
 class Validated(NamedTuple):
@@ -35,7 +39,9 @@ def cross_validate(
         errors, gaps = paths.errors[:, :end], paths.gaps[:, :end]
         mse = errors.mean(axis=0)
         best = int(mse.argmin())
-        if best < end - 1 or not gaps.max() <= whole.settings.tol:
+        if not gaps.max() <= whole.settings.tol:
+            break
+        if best < end - 1 and not _holds_back_signal(whole, paths.parts[-1], end - 1, data.n_rows):
             break
     se = _standard_error(errors, mse)
     simplest = int((mse <= mse[best] + se[best]).argmax())
@@ -86,6 +92,25 @@ class _Paths:
             index, stretch = index - folds[0][stretch].gap.size, stretch + 1
         used = [fold[stretch].columns[fold[stretch].coef[index]] for fold in folds]
         return np.bincount(np.concatenate(used), minlength=self.whole.size) / len(folds)
+
+
+def _holds_back_signal(problem: Problem, parts: list[Solutions], index: int, n_rows: int) -> bool:
+    """Whether a heavily penalised column clearly explains the residual at one alpha of the path.
+
+    The most lightly penalised columns set where the path starts. The held-out error can pass a
+    minimum for those alone, decades before the others enter.
+    """
+    l1 = problem.full_l1 * (problem.spread > 0)
+    heavy = l1 > HEAVY * l1.min(where=l1 > 0, initial=np.inf)
+    if not heavy.any():
+        return False
+    coef = join(parts).row(index, problem.size)
+    gradient = problem.gradient(coef)
+    squares = max(1 - coef @ (problem.correlations + gradient), EPSILON)
+    pull = (gradient if problem.settings.positive else np.abs(gradient))[heavy].max(initial=0.0)
+    # About the F statistic of adding that column, which unlike a correlation has no ceiling.
+    bound = 2 * np.log(heavy.sum()) + CLEAR_MARGIN
+    return bool(n_rows * pull**2 > bound * (squares - pull**2))
 
 
 def _extended(problem: Problem, alphas: FloatArray) -> tuple[FloatArray, int]:
