@@ -25,6 +25,21 @@ def table(tmp_path):
     return write
 
 
+def test_na_is_neither_an_arm_nor_a_failure(run, table):
+    path = table("arm,y A,buy A,left B,buy B,NA NA,buy")
+    report = json.loads(run("ab", path, *COLUMNS, "--success", "buy", "--json").out)
+    assert [(arm["arm"], arm["trials"]) for arm in report["arms"]] == [("A", 2), ("B", 1)]
+    assert report["rows_left_out"] == 2
+
+
+def test_column_names_are_never_patterns(run, table):
+    path, flags = table("^g$,*,^n$ A,1,3 B,2,9"), ("--trials", "^n$", "--json")
+    arms = json.loads(run("ab", path, "--arm", "^g$", "--outcome", "*", *flags).out)["arms"]
+    groups = json.loads(run("rates", path, "--successes", "*", *flags).out)["groups"]
+    assert [(arm["successes"], arm["trials"]) for arm in arms] == [(1, 3), (2, 9)]
+    assert [group["raw"] for group in groups] == pytest.approx([1 / 3, 2 / 9])
+
+
 def test_typed_arms(run, tmp_path):
     outcome = run("ab", "500/5,000", "530/5100", "--json", "--plot", tmp_path / "ab.png")
     result = pf.compare(pf.Beta(1, 1).update(successes=[500, 530], trials=[5000, 5100]))

@@ -135,3 +135,8 @@ def test_rates_that_underflow_still_have_a_lift():
 def test_bad_arms_are_named(arms, message):
     with pytest.raises(pf.InputError, match=message):
         pf.compare(arms)
+
+
+def test_the_shortest_lift_of_an_arm_without_events_starts_at_minus_one():
+    lift = pf.compare(pf.Gamma([3, 0.5], 1)).lift(1)
+    assert lift.hdi() == pytest.approx((-1, stats.betaprime(0.5, 3).ppf(0.95) - 1), rel=1e-9)

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 import priorfit as pf
 from priorfit.tables.arithmetic import evaluate, inverse
 from priorfit.tables.expressions import Expression, parse
+from priorfit.tables.files.layout import tidy
 from priorfit.tables.formula import Formula, label
 
 NAMES = ["y", "a", "b", "c", "Lot.Area", "1st floor", "class", "CO(GT)"]
@@ -110,7 +111,7 @@ def test_an_expansion_past_the_limit_is_refused():
 
 @given(st.text())
 def test_any_name_can_be_quoted(name):
-    assert parse(Expression.column(name).text).value == name
+    assert parse(Expression.column(name).text).value == tidy(name)
 
 
 PIECES = [

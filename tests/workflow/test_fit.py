@@ -79,9 +79,18 @@ def test_a_shrunk_fit_ignores_the_order_of_levels(model):
 
 
 @pytest.mark.parametrize("model", ["ridge", "lasso"])
-def test_slopes_by_level_ignore_the_origin_and_units_of_x(model):
-    table, formula = houses(), "price ~ area * district + area * garden"
-    moved = table.with_columns(pl.col("area") * 1e-3 + 2000)
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "area * district + area * garden",
+        "area * year",
+        "area * year * garden",
+        "poly(rooms,2)*area",
+    ],
+)
+def test_interactions_ignore_the_origins_and_units_of_numbers(model, terms):
+    table, formula = houses(), f"price ~ {terms}"
+    moved = table.with_columns(pl.col("area") * 1e-3 + 2000, pl.col("year") - 1985)
     one, other = (pf.fit(formula, each, model=model) for each in (table, moved))
     assert_allclose(figures(one, table), figures(other, moved), rtol=1e-7)
 
@@ -89,7 +98,8 @@ def test_slopes_by_level_ignore_the_origin_and_units_of_x(model):
 @pytest.mark.parametrize("model", MODELS)
 def test_reported_coefficients_rebuild_the_predictions(model):
     table = houses()
-    fit = pf.fit("price ~ area * district + poly(rooms, 2) * garden", table, model=model)
+    formula = "price ~ area * district + poly(rooms, 2) * garden * year + area:year"
+    fit = pf.fit(formula, table, model=model)
 
     def column(piece, row):
         name, _, level = piece.rstrip("]").partition("[")
@@ -105,6 +115,90 @@ def test_reported_coefficients_rebuild_the_predictions(model):
     ]
     assert_allclose(fit.predict(table.head(20))["prediction"], rebuilt, rtol=1e-10)
     assert fit.summary().to_polars()["estimate"].to_list() == pytest.approx(list(fit.coef.values()))
+
+
+def test_a_product_is_shrunk_as_that_of_centred_columns():
+    table = houses(40)
+    area, year = (table[name].to_numpy() - table[name].mean() for name in ("area", "year"))
+    peer = pf.Ridge().fit(np.column_stack([area, year, area * year]), table["price"])
+    fit = pf.fit("price ~ area * year", table[:20]).update(table[20:])
+    assert_allclose(fit.coef["area:year"], peer.coef_[2], rtol=1e-7)
+    slope = peer.coef_[0] - table["year"].mean() * peer.coef_[2]
+    assert_allclose(fit.posterior.marginal("area").mean(), slope, rtol=1e-7)
+
+
+def test_positive_holds_for_the_coefficients_as_reported():
+    fit = pf.fit("price ~ area * district", houses(), model="lasso", positive=True)
+    assert min(list(fit.coef.values())[1:]) == 0
+    with pytest.raises(ValueError, match="positive cannot bear on 'area'"):
+        pf.fit("price ~ poly(area, 2)", houses(), model="lasso", positive=True)
+
+
+def test_a_gap_in_a_product_of_numbers_leaves_its_row_out():
+    table, formula = houses(gaps=True), "price ~ area * year"
+    fit = pf.fit(formula, table, missing="indicator")
+    assert_same_fit(fit, pf.fit(formula, table), table)
+    assert "cannot be filled" in fit.summary().notes[0]
+
+
+def test_na_in_a_file_is_the_missing_level(tmp_path):
+    table = houses(gaps=True)
+    table.write_csv(tmp_path / "r.csv", null_value="NA")
+    table.filter(pl.col("district").is_null()).write_csv(tmp_path / "gaps.csv", null_value="NA")
+    fit = pf.fit("price", tmp_path / "r.csv")
+    assert_same_fit(fit, pf.fit("price", table), table)
+    assert list(fit.update(tmp_path / "gaps.csv").coef) == list(fit.coef)
+    kept = pf.fit("price", tmp_path / "r.csv", reading=pf.ReadOptions(text="district"))
+    assert "district[NA]" in kept.coef
+
+
+def test_na_among_codes_stays_a_level_even_in_a_file_of_its_own(tmp_path):
+    (tmp_path / "all.csv").write_text("y,country\n1,NA\n2,DE\n3,FR\n7,\n1,NA\n")
+    (tmp_path / "one.csv").write_text("id,country\n1,NA\n")
+    fit = pf.fit("y", tmp_path / "all.csv", model="least-squares")
+    assert fit.predict(tmp_path / "one.csv")["prediction"][0] == pytest.approx(1)
+
+
+def test_times_with_points_count_hours(tmp_path):
+    (tmp_path / "air.csv").write_text("y,at\n18,18.00.00\n19.5,19.30.00\n1.25,01.15.00\n")
+    fit = pf.fit("y ~ at", tmp_path / "air.csv", model="least-squares")
+    assert fit.coef == pytest.approx({"Intercept": 0, "at": 1})
+
+
+@pytest.mark.parametrize("missing", ["drop", "indicator"])
+def test_names_are_never_patterns(missing, tmp_path):
+    plain = houses(60, gaps=True)
+    table = plain.rename(lambda name: "*" if name == "year" else f"^{name}$")
+    table.write_csv(tmp_path / "odd.csv", null_value="NA")
+    expected = figures(pf.fit("price", plain, missing=missing, sample_weight="rooms"), plain)
+    for data in (table, table.to_pandas(), tmp_path / "odd.csv"):
+        fit = pf.fit("^price$", data, missing=missing, sample_weight="^rooms$")
+        assert_allclose(figures(fit, table), expected)
+
+
+def test_names_are_found_as_the_frame_spells_them():
+    table = {"sale  price ": [1, 2, 4], " lot  area": [0, 1, 3]}
+    fit = pf.fit("sale  price ~ ` lot  area`", table, model="least-squares")
+    assert fit.coef == pytest.approx({"Intercept": 1, "lot area": 1})
+
+
+@pytest.mark.parametrize(
+    ("terms", "message"),
+    [
+        ("I(50 < area < 90)", "chains two comparisons"),
+        ("I(garden == 'yes')", "cannot compare texts"),
+        ("C(district, Treatment('west'))", "takes one"),
+        ("area +", "after 'price ~ area \\+'"),
+    ],
+)
+def test_habits_from_other_formula_languages_are_explained(terms, message):
+    with pytest.raises(ValueError, match=message):
+        pf.fit(f"price ~ {terms}", houses(10))
+
+
+def test_an_arrow_record_batch_is_a_table():
+    table = houses(20)
+    assert pf.fit("price", table.to_arrow().to_batches()[0]).coef == pf.fit("price", table).coef
 
 
 def test_a_polynomial_has_the_intervals_of_its_powers():

@@ -6,8 +6,9 @@ import polars as pl
 from priorfit._base.errors import InputError
 from priorfit._base.progress import note
 from priorfit._base.text import list_names
-from priorfit.cli.counts import Rule, are_events, are_trials, checked, is_finite
+from priorfit.cli.counts import Rule, are_events, are_trials, checked, is_finite, named
 from priorfit.cli.experiment import MOST_ARMS, Experiment, Kind
+from priorfit.tables.files.text import without_gap_marks
 from priorfit.tables.source import Table
 
 YES, NO = ("1", "true", "yes", "y", "t"), ("0", "false", "no", "n", "f")
@@ -25,12 +26,16 @@ def read_experiment(
         _from_words(outcome, success) if in_words else _from_numbers(outcome, total, kind)
     )
     text = columns[: 1 + in_words]
-    batches = table.batches(columns, text=text, numbers=columns[len(text) :])
-    size = pl.col(total) if total else pl.lit(1.0)
+    marked = table.with_gap_marks(text)
+    batches = (
+        without_gap_marks(batch, marked)
+        for batch in table.batches(columns, text=text, numbers=columns[len(text) :])
+    )
+    size = named(total) if total else pl.lit(1.0)
     summary, rows = None, 0
     for batch in checked(table, batches, rules):
         rows += batch.height
-        part = _summarise(batch.select(arm=pl.col(arm), value=value, size=size))
+        part = _summarise(batch.select(arm=named(arm), value=value, size=size))
         summary = part if summary is None else _merge(pl.concat([summary, part]))
         if summary.height > MOST_ARMS:
             raise InputError(f"{arm!r} has more than {MOST_ARMS} arms. Is it the right column?")
@@ -51,7 +56,7 @@ def read_experiment(
 
 
 def _from_words(outcome: str, success: str | None) -> tuple[pl.Expr, list[Rule]]:
-    words = pl.col(outcome).str.to_lowercase()
+    words = named(outcome).str.to_lowercase()
     if success is not None:
         return (words == success.strip().lower()).cast(pl.Float64), []
     expected = "a number, or yes or no. For other words, name the good one with --success"
@@ -59,7 +64,7 @@ def _from_words(outcome: str, success: str | None) -> tuple[pl.Expr, list[Rule]]
 
 
 def _from_numbers(outcome: str, total: str | None, kind: Kind | None) -> tuple[pl.Expr, list[Rule]]:
-    value = pl.col(outcome)
+    value = named(outcome)
     if kind is Kind.EVENTS:
         return value, are_events(outcome, total)
     if total:

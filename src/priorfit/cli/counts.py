@@ -12,29 +12,34 @@ from priorfit.tables.source import Table
 Rule = tuple[str, pl.Expr, str]
 
 
+def named(name: str) -> pl.Expr:
+    """The user's column, which ``pl.col`` would take for a pattern if called ``*`` or ``^a$``."""
+    return pl.col(f"^{pl.escape_regex(name)}$" if name.startswith(("*", "^")) else name)
+
+
 def _is_count(name: str) -> Rule:
-    column = pl.col(name)
+    column = named(name)
     whole = column.is_between(0, 2.0**53) & (column == column.floor())
     return name, whole, "a count: a whole number, zero or more"
 
 
 def is_finite(name: str) -> list[Rule]:
-    return [(name, pl.col(name).is_finite(), "a finite number")]
+    return [(name, named(name).is_finite(), "a finite number")]
 
 
 def are_trials(successes: str, trials: str) -> list[Rule]:
-    within = successes, pl.col(successes) <= pl.col(trials), f"no more than {trials!r}"
+    within = successes, named(successes) <= named(trials), f"no more than {trials!r}"
     return [_is_count(successes), _is_count(trials), within]
 
 
 def are_events(events: str, exposure: str | None) -> list[Rule]:
     if exposure is None:
         return [_is_count(events)]
-    time = pl.col(exposure)
+    time = named(exposure)
     return [
         _is_count(events),
         (exposure, time.is_finite() & (time >= 0), "finite and not negative"),
-        (events, (time > 0) | (pl.col(events) == 0), f"0 where {exposure!r} is 0"),
+        (events, (time > 0) | (named(events) == 0), f"0 where {exposure!r} is 0"),
     ]
 
 

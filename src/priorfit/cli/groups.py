@@ -56,7 +56,7 @@ class Groups:
             added = (
                 pl.Series(*column, nan_to_null=True) for column in zip(names, results, strict=True)
             )
-            yield batch.with_columns(pl.col(whole).cast(pl.Int64), *added)
+            yield batch.with_columns(*(batch[name].cast(pl.Int64) for name in whole), *added)
 
     def sample(self) -> tuple[list[str], FloatArray, FloatArray]:
         """The names, counts and totals of all the groups, or of evenly spaced ones if many."""

@@ -109,12 +109,6 @@ class Contrast(Distribution):
         ]
         return np.log(densities).reshape(x.shape)
 
-    def _shortest(self, level: float) -> Ends:
-        # Beta and Gamma densities with shapes of 1 or more are log-concave, and so give one peak.
-        arms = self.arm, self.baseline
-        regular = isinstance(self._arm, RateBell) and all(one._least_shape() >= 1 for one in arms)
-        return shortest_interval(self, level, one_peak=regular)
-
     def _draw(self, rng: np.random.Generator, shape: Shape) -> FloatArray:
         draws = np.array(self._of(self.arm._draw(rng, shape), self.baseline._draw(rng, shape)))
         # Under a vanishing prior both rates underflow, and only quantiles can tell their ratio.
@@ -156,6 +150,12 @@ class Difference(Contrast):
 
     def _opposite(self, amount: float) -> float:
         return -amount
+
+    def _shortest(self, level: float) -> Ends:
+        # Beta and Gamma densities with shapes of 1 or more are log-concave, and so give one peak.
+        arms = self.arm, self.baseline
+        regular = isinstance(self._arm, RateBell) and all(one._least_shape() >= 1 for one in arms)
+        return shortest_interval(self, level, one_peak=regular)
 
     def _log_sensitivity(self, u: FloatArray) -> float:
         return 0.0
@@ -199,6 +199,16 @@ class Lift(Contrast):
 
     def _log_sensitivity(self, u: FloatArray) -> FloatArray:
         return self._base.log_size(u)
+
+    def _shortest(self, level: float) -> Ends:
+        # The logarithm of a Gamma, or of a Beta with b of 1 or more, has a log-concave density. The
+        # ratio of two then has one peak, which is at zero if the arm's first shape is 1 or less.
+        arms = self.arm, self.baseline
+        if isinstance(self._arm, StudentBell) or any(getattr(one, "b", 1) < 1 for one in arms):
+            return shortest_interval(self, level)
+        if self.arm._parameters()[0] <= 1:
+            return np.asarray(-1.0), self.quantile(level)
+        return shortest_interval(self, level, one_peak=True)
 
     def _reversed(self, u: FloatArray) -> Any:
         return isinstance(self._base, StudentBell) and u < -self._base.loc

@@ -44,7 +44,8 @@ class Mixture(Distribution):
     """
 
     def __init__(self, components: Iterable[Any], weights: ArrayLike) -> None:
-        members = tuple(components)
+        is_listed = isinstance(components, Iterable) and getattr(components, "batch_shape", True)
+        members = tuple(components) if is_listed else ()
         if not members or not all(isinstance(one, Family | Distribution) for one in members):
             raise InputError("components must list priorfit distributions, such as pf.Beta(1, 1).")
         if len({_kind(member) for member in members}) > 1:
@@ -118,6 +119,8 @@ class Mixture(Distribution):
 
     def marginal(self, index: Any) -> Self:
         """The distribution of one entry, where the components are multivariate."""
+        if self._is_univariate:
+            raise InputError("This mixture has one dimension, so it is its own marginal.")
         return self._with((one.marginal(index) for one in self.components), self._log_weights)
 
     @quiet

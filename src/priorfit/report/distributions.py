@@ -76,7 +76,9 @@ def _places(distribution: Distribution, low: float, high: float) -> FloatArray:
     x = np.unique(x)
     steps = np.diff(distribution.cdf(x[::10]))
     if steps.max() > 0.25:
-        x = np.union1d(x, distribution.quantile(np.linspace(0.002, 0.998, 200)).clip(first, last))
+        # Few quantiles with even steps between them, since each may take a search over integrals.
+        knots = distribution.quantile([0.001, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 0.999])
+        x = np.union1d(x, np.linspace(knots[:-1], knots[1:], 16).clip(first, last))
     # Next to an infinite density the curve stops short, or it would flatten all the rest.
     for end in distribution.support():
         if np.isfinite(end) and distribution.pdf(end) == np.inf:

@@ -13,6 +13,7 @@ from priorfit.regression.rows import LARGEST_MAGNITUDE
 from priorfit.tables.arithmetic import evaluate
 from priorfit.tables.design import Design, Numbers
 from priorfit.tables.expressions import Expression
+from priorfit.tables.files.text import cells_of
 from priorfit.tables.formula import Factor, Term, categorical, label, numeric
 
 Level = str | float | None  # None is the level of a missing value
@@ -73,7 +74,9 @@ class Coder:
     def __post_init__(self) -> None:
         self.numbers = Numbers(self.batch)
         self._gaps = {
-            column.name: column.is_null().to_numpy() for column in self.batch if column.has_nulls()
+            column.name: cells_of(self.batch, column.name).is_null().to_numpy()
+            for column in self.batch
+            if column.has_nulls()
         }
         self._levels: dict[Factor, tuple[list[Level], IntArray]] = {}
         self._parts: dict[Factor, list[FloatArray]] = {}
@@ -171,7 +174,7 @@ class Coder:
         if factor not in self._levels:
             node = factor.expression
             if self.design.kind_of(factor) == "text":
-                self._levels[factor] = _text_levels(self.batch[node.value])
+                self._levels[factor] = _text_levels(cells_of(self.batch, node.value))
             else:
                 self._levels[factor] = _number_levels(self.values(node))
         return self._levels[factor]

@@ -16,7 +16,8 @@ from priorfit.curves.axis import as_coordinates
 from priorfit.regression.row_summary import LARGEST_SIDE
 from priorfit.tables.arithmetic import check_arithmetic
 from priorfit.tables.expressions import Expression
-from priorfit.tables.formula import Factor, Term, label, numeric
+from priorfit.tables.files.text import cells_of, without_gap_marks
+from priorfit.tables.formula import Factor, Term, categorical, label, numeric
 from priorfit.tables.source import Kind, Table
 
 TIMES = ("date", "datetime", "time")
@@ -36,6 +37,7 @@ class Design:
     missing: Literal["drop", "indicator"] = "drop"
     sample_weight: str | None = None
     row_sd: str | None = None
+    gap_marked: Sequence[str] = ()  # the columns of text in which NA is a missing value
 
     def __post_init__(self) -> None:
         check_arithmetic(self.response)
@@ -58,11 +60,35 @@ class Design:
         return _columns_of(numeric(tuple(self.factors)))
 
     @cached_property
+    def unfilled(self) -> list[str]:
+        """The numeric predictors whose gaps no mean can stand in for.
+
+        In ``a:b``, the product's mean would leave b with its slope at a = 0, which may be far off.
+        """
+        if self.missing == "drop":
+            return self.numeric_predictors
+        return _columns_of(self._multiplied)
+
+    @cached_property
+    def _multiplied(self) -> list[Factor]:
+        products = (factors for factors in map(numeric, self.terms) if len(factors) > 1)
+        return list(dict.fromkeys(factor for factors in products for factor in factors))
+
+    @cached_property
+    def measured(self) -> set[int]:
+        """The terms whose means a fit needs: to fill gaps, or to centre and scale interactions."""
+        multiplied = {(factor,) for factor in self._multiplied}
+        return {
+            place
+            for place, term in enumerate(self.terms)
+            if self.missing == "indicator" or categorical(term) or term in multiplied
+        }
+
+    @cached_property
     def essential(self) -> list[str]:
         """The columns in which a missing value leaves the row out of the fit."""
         weights = [name for name in (self.sample_weight, self.row_sd) if name is not None]
-        predictors = self.numeric_predictors if self.missing == "drop" else []
-        return list(dict.fromkeys([*self.response.columns, *predictors, *weights]))
+        return list(dict.fromkeys([*self.response.columns, *self.unfilled, *weights]))
 
     @cached_property
     def row_width(self) -> int:
@@ -105,14 +131,15 @@ class Design:
         for batch in table.batches(names, text=text, numbers=numbers):
             for name in times:
                 _require_times(batch[name], kinds[name], table.name)
-            yield batch
+            yield without_gap_marks(batch, text.intersection(self.gap_marked))
 
     def lacks(self, batch: pl.DataFrame) -> dict[str, BoolArray]:
         """What some rows lack to be used in a fit, and which rows those are."""
-        lacks = {name: batch[name].is_null() for name in self.essential if batch[name].has_nulls()}
+        gapped = (name for name in self.essential if batch[name].has_nulls())
+        lacks = {name: cells_of(batch, name).is_null() for name in gapped}
         # A row without weight must not bring a level, or stretch a basis.
-        if self.sample_weight and (weightless := batch[self.sample_weight].eq_missing(0)).any():
-            lacks["a weight above zero"] = weightless
+        if self.sample_weight and (weightless := cells_of(batch, self.sample_weight) == 0).any():
+            lacks["a weight above zero"] = weightless.fill_null(False)
         return {what: rows.to_numpy() for what, rows in lacks.items()}
 
     def usable(self, batch: pl.DataFrame) -> BoolArray | None:
@@ -130,7 +157,7 @@ def _require_times(column: pl.Series, kind: Kind, table_name: str) -> None:
     if column.dtype not in expected and column.null_count() < len(column):
         raise InputError(
             f"Column {column.name!r} held {kind}s in the fit, but in {table_name} it holds "
-            f"{column.drop_nulls()[0]!r}. Convert it to {kind}s."
+            f"{column.alias('').drop_nulls()[0]!r}. Convert it to {kind}s."
         )
 
 
@@ -144,7 +171,7 @@ class Numbers(dict[str, FloatArray]):
         self.batch = batch
 
     def __missing__(self, name: str) -> FloatArray:
-        column = self.batch[name]
+        column = cells_of(self.batch, name)
         if column.dtype == pl.Time:
             values = column.to_physical().cast(pl.Float64).to_numpy() / 3.6e12
         elif column.dtype.is_temporal():

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from priorfit._base.errors import InputError
+from priorfit.tables.files.layout import tidy
 
 LONGEST_FORMULA = 200_000
 DEEPEST_NESTING = 50
@@ -42,7 +43,8 @@ class Expression:
 
     @classmethod
     def column(cls, name: str) -> "Expression":
-        return cls("column", (), name, "`" + name.replace("`", "``") + "`")
+        text = name if name.isidentifier() else "`" + name.replace("`", "``") + "`"
+        return cls("column", (), name, text)
 
     @property
     def label(self) -> str:
@@ -120,13 +122,18 @@ class _Parser:
         return Expression(kind, tuple(parts), value, text, depth)
 
     def expression(self, binding: int, depth: int) -> Expression:
-        start = self.next.start
+        start, compared = self.next.start, False
         left = self.operand(_check_depth(depth + 1))
         while (own := _BINDING.get(sign := self.next.kind, 0)) > binding:
             if sign in ("+", "-"):
                 left = self.node("+", [left, *self.summands(depth + 1)], start)
                 continue
             self.position += 1
+            if sign in COMPARISONS and compared:
+                raise InputError(
+                    "The formula chains two comparisons. For 0 < x < 1, write I((0 < x) * (x < 1))."
+                )
+            compared = sign in COMPARISONS
             is_power = sign in ("**", "^")
             right = self.expression(own - is_power, depth + 1)
             left = self.node("**" if is_power else sign, [left, right], start)
@@ -151,10 +158,11 @@ class _Parser:
             return self.node(token.kind, [], token.start, token.text)
         if self.accept("quoted"):
             mark = token.text[0]
-            return self.node("column", [], token.start, token.text[1:-1].replace(2 * mark, mark))
+            name = token.text[1:-1].replace(2 * mark, mark)
+            return self.node("column", [], token.start, tidy(name))
         self.expect("name")
         if not self.accept("("):
-            return self.node("column", [], token.start, token.text)
+            return self.node("column", [], token.start, tidy(token.text))
         arguments = [self.expression(_BINDING["~"], depth)]
         while self.accept(","):
             arguments.append(self.expression(_BINDING["~"], depth))

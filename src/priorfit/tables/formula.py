@@ -7,7 +7,8 @@ from typing import Literal
 from priorfit._base.errors import InputError
 from priorfit.curves import Basis, Fourier, GaussianBasis, Polynomial, Spline
 from priorfit.tables.arithmetic import check_arithmetic, evaluate
-from priorfit.tables.expressions import QUOTE_HINT, Expression, parse
+from priorfit.tables.expressions import COMPARISONS, QUOTE_HINT, Expression, parse
+from priorfit.tables.files.layout import tidy
 
 MOST_INTERACTIONS = 50_000
 HIGHEST_ORDER = 6
@@ -66,12 +67,11 @@ class Formula:
     @classmethod
     def read(cls, text: str, columns: Sequence[str]) -> "Formula":
         """A bare response means ``response ~ .``, and a response's own name needs no quotes."""
-        left, tilde, right = (text, "", "") if text in columns else text.partition("~")
-        for name in (left, left.strip()):
-            if name in columns:
-                text = Expression.column(name).text + tilde + right
-                break
+        left, tilde, right = (text, "", "") if tidy(text) in columns else text.partition("~")
+        if (name := tidy(left)) in columns:
+            text = Expression.column(name).text + left[len(left.rstrip()) :] + tilde + right
         tree = parse(text)
+        _refuse_texts(tree, columns)
         response, predictors = tree.parts if tree.kind == "~" else (tree, parse("."))
         if not check_arithmetic(response).columns:
             raise InputError(f"The response {response.text} uses no column. {QUOTE_HINT}")
@@ -100,6 +100,23 @@ class Formula:
         )
         has_intercept = terms.pop(frozenset(), None) is not None
         return sorted(terms.values(), key=len), has_intercept
+
+
+def _refuse_texts(node: Expression, columns: Sequence[str]) -> None:
+    """Quotes hold a level in other formula languages, where "no such column" would puzzle."""
+    if (node.kind, node.value) == ("call", "C") and len(node.parts) != 1:
+        raise InputError(
+            f"{node.text} has {len(node.parts)} arguments, but takes one. The first level in "
+            "sorted order is the reference; posterior.contrast compares any two."
+        )
+    for part in node.parts:
+        is_quoted = part.kind == "column" and part.text[0] in "'\""
+        if is_quoted and node.kind in COMPARISONS and part.value not in columns:
+            raise InputError(
+                f"In {node.text}, {part.text} names no column, and a formula cannot compare "
+                "texts. A column of text gets a term for each level by its name alone."
+            )
+        _refuse_texts(part, columns)
 
 
 @dataclass(frozen=True)
@@ -165,8 +182,6 @@ class _Expansion:
         if node.kind == "column":
             return Factor(node, "levels" if self.has_levels[node.value] else "number", node.label)
         if node.value == "C":
-            if len(node.parts) != 1:
-                raise InputError(f"{node.text} has {len(node.parts)} arguments, but takes one.")
             return Factor(node.parts[0], "levels", node.text)
         if node.value in _BASES:
             return Factor(node.parts[0], "number", node.text, _basis(node))

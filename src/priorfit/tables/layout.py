@@ -39,11 +39,12 @@ class Layout:
     design: Design
     keys: Sequence[Key]
     references: Sequence[Key]  # met, but with no coefficient: the others are measured from them
-    # By term and part: the mean, which stands in for a missing value; the scale that the levels
-    # of `x:group` share; and the value of x at which the prior compares those levels.
+    # By term and part: the mean, which stands in for a missing value, and the scale that the
+    # levels of `x:group` share.
     means: Mapping[tuple[int, int], float]
     scales: Mapping[tuple[int, int], float]
-    centers: Mapping[tuple[int, int], float]
+    # For each centred interaction, the multiples of lower terms that are added to its columns.
+    shifts: Mapping[int, Mapping[int, float]]
 
     @classmethod
     def of(cls, design: Design, tally: Tally, *, shrinks: bool, fit_intercept: bool) -> "Layout":
@@ -68,23 +69,30 @@ class Layout:
         )
 
     def centered(self, tally: Tally, *, sparing: Collection[int]) -> "Layout":
-        """With x measured from its mean in each ``x:group`` whose ``group`` is a term not spared.
+        """With the numbers in interactions measured from their means.
 
-        Otherwise a shrinking prior would say that the groups' lines meet near x = 0, which for
-        years is far from any data, and so would tie their slopes together.
+        Otherwise a shrinking prior would say that the lines of ``x * group`` meet near x = 0, which
+        for years is far from any data. Centring changes what the lower terms mean, so it needs
+        them all to be in the design and not among those spared.
         """
-        centers, scales = {}, dict(self.scales)
-        for place in self.scales:
-            _, mean, variance = tally.moments[place]
-            host, term = self.host(place[0]), self.design.terms[place[0]]
-            is_plain = not any(factor.basis for factor in term)
-            if is_plain and host is not None and host not in sparing and variance > 1e-26 * mean**2:
-                centers[place], scales[place] = mean, math.sqrt(variance)
-        return replace(self, centers=centers, scales=scales) if centers else self
-
-    def host(self, term: int) -> int | None:
-        """The term that is this one without its numeric factors, if the design has it."""
-        return self.design.places.get(categorical(self.design.terms[term]))
+        terms, shifts, shared = self.design.terms, {}, {}
+        varying = {
+            factors[0]: moments
+            for (index, _), moments in tally.moments.items()
+            if len(factors := numeric(terms[index])) == 1
+            and moments.variance > 1e-26 * moments.mean**2
+        }
+        for index, term in enumerate(terms):
+            plain = [factor for factor in numeric(term) if factor.basis is None]
+            if len(term) < 2 or not plain or not all(factor in varying for factor in plain):
+                continue
+            lower = _multiply_out(term, {factor: varying[factor].mean for factor in plain})
+            weights = {self.design.places.get(rest, -1): weight for rest, weight in lower.items()}
+            if all(place >= 0 and place not in sparing for place in weights):
+                shifts[index] = weights
+                shared[index] = math.prod(math.sqrt(varying[factor].variance) for factor in plain)
+        scales = {place: shared.get(place[0], scale) for place, scale in self.scales.items()}
+        return replace(self, shifts=shifts, scales=scales) if shifts else self
 
     @cached_property
     def namer(self) -> Namer:
@@ -138,12 +146,10 @@ class Layout:
         for key in keys:
             if (target := targets.get(key)) is None:
                 continue
-            place = key.term, key.part
-            entries.append((sources[key], target, 1.0))
-            if (gaps := sources.get(Key(key.term, key.cell, GAP))) is not None:
-                entries.append((gaps, target, self.means.get(place, 0.0)))
-            if place in self.centers and (host := self.host(key.term)) is not None:
-                entries.append((sources[Key(host, key.cell, 0)], target, -self.centers[place]))
+            for term, weight in {key.term: 1.0, **self.shifts.get(key.term, {})}.items():
+                entries.append((sources[Key(term, key.cell, key.part)], target, weight))
+                if (gaps := sources.get(Key(term, key.cell, GAP))) is not None:
+                    entries.append((gaps, target, weight * self.means.get((term, key.part), 0.0)))
             if target >= len(self.keys) and self._has_two_levels(key.term):
                 # A new level is no nearer to either of the two.
                 entries.append((sources[key], self.columns_of_term[key.term][0], 0.5))
@@ -158,6 +164,16 @@ class Layout:
         """The tally's summaries in the model's columns."""
         matrix = sparse.block_diag([self.transfer(tally.keys), sparse.eye_array(1)], "csr")
         return [_transformed(summary, matrix) for summary in tally.summaries or ()]
+
+
+def _multiply_out(term: Term, means: Mapping[Factor, float]) -> dict[Term, float]:
+    """The lower terms of a product whose factors have these means taken off, but the constant."""
+    return {
+        rest: math.prod(-means[factor] for factor in gone)
+        for size in range(len(means))
+        for gone in combinations(means, size + 1)
+        if (rest := tuple(factor for factor in term if factor not in gone))
+    }
 
 
 def _transformed(summary: RowSummary, matrix: Matrix) -> RowSummary:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import methodcaller
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from priorfit._base.text import list_names
 from priorfit.curves import Fourier
 from priorfit.tables.arithmetic import evaluate
 from priorfit.tables.design import TIMES, Design, Numbers
+from priorfit.tables.files.text import cells_of
 from priorfit.tables.formula import Factor, Formula, Term
 from priorfit.tables.source import Kind, Table
 from priorfit.tables.split import on_head, over_parts
@@ -46,7 +48,9 @@ def plan_design(
         raise InputError(f"{formula.response.columns[0]!r} is both the response and a predictor.")
 
     read_as = read_kinds(kinds, terms, [*formula.response.columns, *weights])
-    design = Design(formula.response, terms, read_as, "drop", sample_weight, row_sd)
+    texts = [name for name, kind in read_as.items() if kind == "text"]
+    marked = on_head(table, methodcaller("with_gap_marks", texts), SURVEYED_ROWS) if texts else []
+    design = Design(formula.response, terms, read_as, "drop", sample_weight, row_sd, marked)
     return design, has_intercept, notes
 
 
@@ -93,7 +97,9 @@ def _survey(table: Table, kinds: Mapping[str, Kind]) -> tuple[set[str], list[str
 def _inspect_head(kinds: Mapping[str, Kind], table: Table) -> tuple[list[str], list[str], int]:
     """The columns of labels and the empty ones, and on how many rows that was judged."""
     head = _head(table, [name for name, kind in kinds.items() if kind not in TIMES])
-    labels = [column.name for column in head if kinds[column.name] == "text" and _is_label(column)]
+    labels = [
+        name for name in head.columns if kinds[name] == "text" and _is_label(cells_of(head, name))
+    ]
     empty = [column.name for column in head if column.null_count() == head.height > 0]
     return labels, empty, head.height
 

@@ -115,6 +115,15 @@ class Table:
                 break
         return {name: self._kinds.setdefault(name, "text") for name in names}
 
+    def with_gap_marks(self, names: Sequence[str]) -> list[str]:
+        """Those of these columns of text in which NA and its like mean missing.
+
+        ``batches`` leaves such marks in, so that a fit can judge later files as it did its first.
+        """
+        self.require(names)
+        self._first.sample(names)
+        return list(filter(self._first.marks_gaps, names))
+
     def batches(
         self,
         columns: Sequence[str] | None = None,
@@ -223,7 +232,7 @@ def _read_chunk(chunk: Chunk, readers: Mapping[str, Reader]) -> tuple[pl.DataFra
     columns = {}
     for (name, reader), cells in zip(readers.items(), chunk.load(), strict=True):
         try:
-            columns[name] = reader(cells)
+            columns[name] = reader(cells.alias(""))  # as in `cells_of`
         except BadCell as fault:
             value = str(cells[fault.row]).strip()[:60]
             raise InputError(

@@ -128,7 +128,7 @@ def tally_batch(
         summaries = [coded.summarize()]
     end = start.used + used.height
     sample = Sample(used, np.arange(start.used, end)).thinned(end)
-    moments = _moments(coded, of_all_terms=design.missing == "indicator")
+    moments = _moments(coded, design.measured)
     return left_out + Tally(coded.keys, summaries, moments, used.height, sample=sample)
 
 
@@ -145,10 +145,10 @@ def split_usable(
     return batch.filter(usable), numbers[usable], left_out
 
 
-def _moments(coded: CodedRows, *, of_all_terms: bool) -> dict[tuple[int, int], Moments]:
+def _moments(coded: CodedRows, terms: set[int]) -> dict[tuple[int, int], Moments]:
     moments = {}
     for block in coded.blocks:
-        if not (block.parts and (of_all_terms or block.codes is not None)):
+        if not (block.parts and block.term in terms):
             continue
         weights = coded.counts
         if GAP in block.parts:

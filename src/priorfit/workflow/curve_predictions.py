@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from priorfit.curves import Curve
+from priorfit.tables.files.text import cells_of
 from priorfit.tables.source import Table
 from priorfit.workflow.predicting import at_least_one, note_where, prediction_frame
 
@@ -16,7 +17,7 @@ def curve_frames(
     name = curve.x_name
 
     def frame(batch: pl.DataFrame) -> pl.DataFrame:
-        column = batch[name]
+        column = cells_of(batch, name)
         known = column.is_finite() if column.dtype.is_float() else column.is_not_null()
         present = known.fill_null(False).to_numpy()
         figures, outside = np.full((3, len(column)), np.nan), np.zeros(len(column), dtype=bool)

@@ -1,6 +1,6 @@
 """From a tally to an estimate: the step that a first fit and an update share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -35,9 +35,11 @@ def estimate(
     if not tally.n_rows:
         raise _no_rows(design, tally, table.name if table else "the table")
     layout = Layout.of(design, tally, shrinks=model.shrinks, fit_intercept=model.fit_intercept)
-    priors = getattr(model, "priors", None)
-    _check_priors(priors, layout, ReportMap(layout, model.fit_intercept).names)
-    if model.shrinks:  # a belief is about a coefficient as it is reported, so that one must stay
+    priors, positive = getattr(model, "priors", None), getattr(model, "positive", False)
+    _check_rebased(layout.names, ReportMap(layout, model.fit_intercept).names, priors, positive)
+    _check_level_priors(priors, layout)
+    # Beliefs and signs are about coefficients as they are reported, so those must stay.
+    if model.shrinks and not positive:
         believed = {layout.keys[column].term for column in believed_columns(priors, layout)}
         layout = layout.centered(tally, sparing=believed)
     if isinstance(getattr(model, "penalty_factor", None), Mapping):
@@ -103,17 +105,17 @@ def believed_columns(priors: Any, layout: Layout) -> list[int]:
     return [find_column(name, layout.columns) for name in priors if name != INTERCEPT]
 
 
-def _check_priors(priors: Any, layout: Layout, reported_names: Sequence[str]) -> None:
-    for fitted, reported in zip(layout.names, reported_names, strict=True):
-        if (
-            priors
-            and fitted != reported
-            and (not isinstance(priors, Mapping) or reported in priors)
-        ):
+def _check_rebased(fitted: list[str], reported: list[str], priors: Any, positive: bool) -> None:
+    """Refuse a belief or a sign for a coefficient that is not fitted as it is reported."""
+    for own, name in zip(fitted, reported, strict=True) if priors or positive else ():
+        if own != name and (not isinstance(priors, Mapping) or name in priors):
             raise InputError(
-                f"priors cannot bear on {reported!r}, since its basis is fitted in other terms "
-                "than it is reported in. Write powers as x + I(x**2) to give them priors."
+                f"{'positive' if positive else 'priors'} cannot bear on {name!r}, since its basis "
+                "is fitted in other terms than it is reported in. Write powers as x + I(x**2)."
             )
+
+
+def _check_level_priors(priors: Any, layout: Layout) -> None:
     for column in believed_columns(priors, layout):
         key, name = layout.keys[column], layout.names[column]
         if key.cell and isinstance(priors, Mapping) and not layout.is_difference(key.term):

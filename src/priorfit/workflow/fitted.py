@@ -91,7 +91,7 @@ class Fit:
         """The coefficients' posterior: ``marginal(term)``, ``contrast({term: weight})``,
         and, without the intercept, ``mean()``, ``cov()`` and ``sample(size)``.
         """
-        if isinstance(self.estimate, UncertainFit) and not self._report_map.entries:
+        if isinstance(self.estimate, UncertainFit) and self._report_map.is_identity:
             return self.estimate.posterior
         return self._reported.posterior
 

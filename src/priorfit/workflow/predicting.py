@@ -80,8 +80,7 @@ class Predictor:
 
     def _gaps(self, coder: Coder) -> Iterator[tuple[BoolArray, str]]:
         design = self.fit.layout.design
-        needed = design.numeric_predictors if design.missing == "drop" else []
-        for name in [*needed, *([design.row_sd] if self.noise and design.row_sd else [])]:
+        for name in [*design.unfilled, *([design.row_sd] if self.noise and design.row_sd else [])]:
             if (rows := coder.gaps([name])) is not None:
                 yield rows, f"{name} is missing"
 

@@ -1,18 +1,20 @@
 """Coefficients as people want them: in powers of x and from x = 0, however they were fitted."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import sparse
 
-from priorfit._base.types import FloatArray
+from priorfit._base.types import FloatArray, Matrix
 from priorfit.curves.reported import Reported
 from priorfit.regression.model import LinearFit
 from priorfit.tables.coding import Cell, Key
-from priorfit.tables.formula import Factor, Term, categorical, label
+from priorfit.tables.formula import Factor, Term, label
 from priorfit.tables.layout import Layout
 from priorfit.tables.naming import require_distinct
+
+_Entry = tuple[int, int, float]  # row, column, value
 
 
 @dataclass
@@ -22,26 +24,35 @@ class ReportMap:
     layout: Layout
     has_intercept: bool
     unmapped: list[str] = field(default_factory=list)  # bases that have to stay as fitted
-    entries: list[tuple[int, int, float]] = field(default_factory=list)  # none for the identity
-    _replaced: set[int] = field(default_factory=set)
+    # Of the two steps, each as entries added to the identity: from centred interactions to plain
+    # ones, and from the bases as fitted to the bases as reported.
+    _uncentering: list[_Entry] = field(default_factory=list)
+    _rebasing: list[_Entry] = field(default_factory=list)
+    _replaced: set[int] = field(default_factory=set)  # rows of the second without the identity
 
     def __post_init__(self) -> None:
         self.names = list(self.layout.names)
-        for (index, _), center in self.layout.centers.items():
-            levels = categorical(self.layout.design.terms[index])
-            for key in self._first_keys(index):
-                self._move_constants(key, levels, np.array([-center]))
+        for column, key in enumerate(self.layout.keys):
+            for index, shift in self.layout.shifts.get(key.term, {}).items():
+                rows = self._combination(self.layout.design.terms[index], key.cell, key.part)
+                self._uncentering += [(row, 1 + column, shift * rows[row]) for row in rows]
         for index, term in enumerate(self.layout.design.terms):
             if any(factor.basis and factor.basis.report_map() is not None for factor in term):
                 self._map_basis(index, term)
         require_distinct(self.names)
 
+    @property
+    def is_identity(self) -> bool:
+        return not (self._uncentering or self._rebasing)
+
     def apply(self, fit: LinearFit) -> Reported:
-        size = 1 + len(self.names)
-        ones = [(at, at, 1.0) for at in range(size) if at not in self._replaced]
-        entries = np.array(self.entries + ones)
-        matrix = sparse.csr_array((entries[:, 2], entries[:, :2].T.astype(np.intp)), (size, size))
+        matrix = self._matrix(self._rebasing, self._replaced) @ self._matrix(self._uncentering, ())
         return Reported(fit, matrix, self.names)
+
+    def _matrix(self, entries: list[_Entry], replaced: Collection[int]) -> Matrix:
+        size = 1 + len(self.names)
+        table = np.array(entries + [(at, at, 1.0) for at in range(size) if at not in replaced])
+        return sparse.csr_array((table[:, 2], table[:, :2].T.astype(np.intp)), (size, size))
 
     def _first_keys(self, term: int) -> Iterator[Key]:
         keys = (self.layout.keys[column] for column in self.layout.columns_of_term[term])
@@ -64,22 +75,24 @@ class ReportMap:
         start, parts = self.layout.positions[key], factor.basis.names(factor.expression.label)
         self.names[start : start + len(parts)] = [self.layout.namer.name(key, at) for at in parts]
         for (row, column), value in np.ndenumerate(mapping[1:, 1:]):
-            self.entries.append((1 + start + row, 1 + start + column, value))
+            self._rebasing.append((1 + start + row, 1 + start + column, value))
         self._replaced.update(range(1 + start, 1 + start + len(parts)))
 
     def _move_constants(self, key: Key, rest: Term, constants: FloatArray) -> None:
         """A constant in one factor of a column belongs to the column of the ``rest``."""
         start = 1 + self.layout.positions[key]
         for row, weight in self._combination(rest, key.cell).items():
-            self.entries += [(row, start + at, weight * each) for at, each in enumerate(constants)]
+            self._rebasing += [
+                (row, start + at, weight * each) for at, each in enumerate(constants)
+            ]
 
-    def _combination(self, term: Term, cell: Cell) -> dict[int, float]:
+    def _combination(self, term: Term, cell: Cell, part: int = 0) -> dict[int, float]:
         """A cell's column as a sum of the model's, with 0 for the intercept. Empty if none is."""
         if not term:
             return {0: 1.0} if self.has_intercept else {}
         if (index := self.layout.design.places.get(term)) is None:
             return {}
-        if (column := self.layout.positions.get(Key(index, cell, 0))) is not None:
+        if (column := self.layout.positions.get(Key(index, cell, part))) is not None:
             return {1 + column: 1.0}
         if len(term) == 1 and cell and self.has_intercept:  # a reference is 1 less the others
             return {0: 1.0} | {1 + column: -1.0 for column in self.layout.columns_of_term[index]}

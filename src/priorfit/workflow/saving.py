@@ -10,7 +10,7 @@ import numpy as np
 from priorfit._base.errors import InputError
 from priorfit.regression.model import UncertainFit
 from priorfit.regression.row_summary import RowSummary
-from priorfit.tables.coding import Key
+from priorfit.tables.coding import GAP, Key
 from priorfit.tables.design import Design
 from priorfit.tables.formula import categorical
 from priorfit.workflow.container import ArrayStore, read_container, write_container
@@ -59,16 +59,20 @@ def _try_fit(fit: Fit) -> None:
         _require(
             all(_is_whole(each, len(tally.keys)) for each in tally.summaries or ()), "summaries"
         )
+    layout.transfer(tally.keys)
     fit.summary()
     if isinstance(fit.estimate, UncertainFit) and fit.has_intervals:
         fit.estimate.predict_interval(np.zeros((1, len(layout.keys))))
 
 
 def _names_a_column(key: Key, design: Design) -> bool:
-    factors = categorical(design.terms[key.term])
-    types = [str if design.kind_of(factor) == "text" else float for factor in factors]
-    pairs = zip(key.cell, types, strict=True)
-    return key.term >= 0 and all(isinstance(level, kind | None) for level, kind in pairs)
+    term = design.terms[key.term]
+    types = [str if design.kind_of(factor) == "text" else float for factor in categorical(term)]
+    return (
+        key.term >= 0
+        and GAP <= key.part < math.prod(factor.size for factor in term)
+        and all(isinstance(level, kind | None) for level, kind in zip(key.cell, types, strict=True))
+    )
 
 
 def _is_whole(summary: RowSummary, n_columns: int) -> bool:

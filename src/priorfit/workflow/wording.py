@@ -34,9 +34,13 @@ def describe_missing(design: Design, tally: Tally) -> str:
     if len(causes) > MOST_CAUSES:
         listed += f" and {len(causes) - MOST_CAUSES:,} more columns"
     sentence = f"Rows were left out for lacking {listed}."
-    if design.missing == "drop" and not set(tally.missing).isdisjoint(design.numeric_predictors):
-        sentence += ' --missing indicator (missing="indicator") keeps those that lack a predictor.'
-    return sentence
+    if set(tally.missing).isdisjoint(design.unfilled):
+        return sentence
+    if design.missing == "indicator":
+        return f"{sentence} A gap in an interaction of two numbers cannot be filled."
+    return (
+        f'{sentence} --missing indicator (missing="indicator") keeps those that lack a predictor.'
+    )
 
 
 def describe_scale(design: Design, *, original_scale: bool = False) -> str | None:

@@ -21,7 +21,7 @@ from priorfit.tables.files.numbers import (
 )
 from priorfit.tables.files.options import setting
 from priorfit.tables.files.part import BadCell, Kind, Part
-from priorfit.tables.files.text import NEVER_LABELS, clean, read_labels
+from priorfit.tables.files.text import GAP_MARKS, NEVER_LABELS, clean, read_labels
 
 Reader: TypeAlias = Callable[[pl.Series], pl.Series]
 
@@ -56,7 +56,11 @@ class Columns:
         asked = list(pending)
         for chunk in self.part.chunks(asked, {}) if asked else ():
             loaded = dict(zip(asked, chunk.load(), strict=True))
-            pending = [name for name in pending if not self._learn(name, loaded[name], len(asked))]
+            pending = [
+                name
+                for name in pending
+                if not self._learn(name, loaded[name].alias(""), len(asked))
+            ]
             if not pending:
                 break
 
@@ -101,6 +105,13 @@ class Columns:
         if self.part.typed and not marks and _are_digits(cells):
             return "text"
         return _kind_of_text(cells)
+
+    def marks_gaps(self, name: str) -> bool:
+        """Whether NA and its like stand for a missing label in a sampled column of text."""
+        if self.part.typed or name in self.part.options.text:
+            return False
+        cells = self.samples[name].cells
+        return not (cells and all(re.fullmatch("[A-Z]{2,5}", cell) for cell in cells))
 
     def readers(self, kinds: Mapping[str, Kind]) -> dict[str, Reader]:
         """For each column, the function that turns a chunk of its cells into that kind."""
@@ -149,7 +160,9 @@ class Columns:
         if not self.part.typed and _are_codes(cells):
             note(f"Read column {name!r} as text, since it has digits with leading zeros.")
         for mark in marks:
-            if mark.upper() in ("NA", "N/A", "?"):
+            if mark in GAP_MARKS and self.marks_gaps(name):
+                note(f"Read {mark!r} among labels as missing. To keep it, give --text COLUMN.")
+            elif mark in GAP_MARKS:
                 note(f"Kept {mark!r} as a label. If it means missing, give {setting('na', mark)}.")
         spellings: dict[str, list[str]] = {}
         for label in sorted(set(cells)):
@@ -164,6 +177,8 @@ def _kind_of_text(cells: Sequence[str]) -> Kind:
         return "number"
     if _are_truths(cells):
         return "boolean"
+    if dates.are_dotted_times(cells):
+        return "time"
     kinds = Counter(dates.kind_of(cell) for cell in cells if len(cell) > 3 and not cell.isalpha())
     if 2 * (kinds["date"] + kinds["datetime"]) >= len(cells):
         return "datetime" if kinds["datetime"] else "date"

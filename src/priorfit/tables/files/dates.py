@@ -36,6 +36,7 @@ _CLOCK = (
 _WEEKDAY = "(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 MOMENT = f"^{_WEEKDAY}(?P<day>{'|'.join(DAYS)})(?:(?:t|,? |\\B){_CLOCK})?$"
 TIME = f"^{_CLOCK}$"
+DOTTED_TIME = r"^([01]?[0-9]|2[0-3])\.([0-5][0-9])\.([0-5][0-9])$"
 
 
 def kind_of(cell: str) -> Kind | None:
@@ -50,11 +51,16 @@ def kind_of(cell: str) -> Kind | None:
     return "time" if ":" in cell[:3] and re.match(TIME, cell.lower()) else None
 
 
+def are_dotted_times(cells: Sequence[str]) -> bool:
+    """Whether all are times such as 18.00.00, and not all could be dates such as 18.05.10."""
+    return all(re.match(DOTTED_TIME, cell) for cell in cells) and not all(map(kind_of, cells))
+
+
 def read_formatted(cells: pl.Series, date_format: str) -> pl.Series:
     """Datetimes in the user's format, with null for the cells in another."""
     try:
         moments = cells.str.to_datetime(date_format, time_unit="us", strict=False)
-    except pl.exceptions.PolarsError as error:
+    except (pl.exceptions.PolarsError, UnicodeError) as error:
         raise InputError(f"date_format is {date_format!r}, which is not usable: {error}") from None
     return moments.dt.replace_time_zone(None)
 
@@ -94,7 +100,9 @@ class DateReader:
         return values
 
     def _parse(self, cells: pl.Series) -> pl.Series:
-        pattern = TIME if self.kind == "time" else MOMENT
+        pattern = MOMENT
+        if self.kind == "time":
+            pattern, cells = TIME, cells.str.replace(DOTTED_TIME, "${1}:${2}:${3}")
         parts = cells.str.to_lowercase().str.extract_groups(pattern).struct.unnest()
         start: pl.Expr
         if self.kind == "time":

@@ -59,6 +59,8 @@ def _take_apart(data: Any) -> tuple[Sequence[object], int, Callable[[int], Any]]
         return list(data.columns), len(data), lambda position: data.iloc[:, position]
     if isinstance(data, pl.DataFrame):
         return data.columns, data.height, data.to_series
+    if hasattr(data, "__arrow_c_array__") and hasattr(data, "num_columns"):  # a record batch
+        return _take_apart(pl.DataFrame(data))
     import narwhals
 
     try:

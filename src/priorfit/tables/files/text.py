@@ -1,11 +1,18 @@
 """Cells as text: the same label always reads the same."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import polars as pl
 
-# What programs write for a missing value, and nobody uses as a label. "NA" and "None" are labels.
+# What programs write for a missing value, and nobody uses as a label. "None" is a label.
 NEVER_LABELS = ["", "#N/A", "NaN", "nan", "<NA>", "NaT", "NULL", r"\N"]
+# What a text file has for a missing category, unless its labels are codes: NA is also Namibia's.
+GAP_MARKS = ["NA", "N/A", "n/a", "?"]
+
+
+def cells_of(batch: pl.DataFrame, name: str) -> pl.Series:
+    """A column without its name, which polars' methods take for a pattern if it is like ``^a$``."""
+    return batch[name].alias("")
 
 
 def clean(cells: pl.Series, missing: Collection[str] = ()) -> pl.Series:
@@ -25,6 +32,14 @@ def read_labels(cells: pl.Series, missing: Collection[str]) -> pl.Series:
         cells = as_strings(cells)
     labels = cells.dtype.categories if isinstance(cells.dtype, pl.Enum) else cells.unique()
     return cells if clean(labels, missing).equals(labels) else clean(as_strings(cells), missing)
+
+
+def without_gap_marks(batch: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    """``batch`` with null for the ``GAP_MARKS`` in these columns of labels."""
+    for name in names:
+        if (is_mark := (labels := cells_of(batch, name).cast(pl.String)).is_in(GAP_MARKS)).any():
+            batch = batch.with_columns(labels.set(is_mark.fill_null(False), None).alias(name))
+    return batch
 
 
 def as_strings(cells: pl.Series) -> pl.Series:
