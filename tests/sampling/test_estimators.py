@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
 import priorfit as pf
-from priorfit.regression.sampling import chains, running
+from priorfit.regression.sampling import chains, memory, running
 
 both_priors = pytest.mark.parametrize("estimator", [pf.BayesianLasso, pf.Horseshoe])
 both_shapes = pytest.mark.parametrize("shape", [(40, 5), (15, 24)], ids=["tall", "wide"])
@@ -231,6 +231,8 @@ def test_wide_data_need_no_square_of_the_columns():
         (pf.BayesianLasso(0), "rate is 0"),
         (pf.BayesianLasso(1e200), "rate is 1e\\+200"),
         (pf.Horseshoe(expected_nonzero=5), "expected_nonzero is 5.*which is 5"),
+        (pf.Horseshoe(expected_nonzero=1e-300), "expected_nonzero is 1e-300"),
+        (pf.Horseshoe(penalty_factor=[0, 1e-200, 1, 1, 1]), r"penalty_factor\[1\] is 1e-200"),
         (pf.Horseshoe(draws=2.5), "draws is 2.5"),
         (pf.Horseshoe(chains=0), "chains is 0"),
         (pf.Horseshoe(random_state="a"), "random_state is 'a'"),
@@ -244,6 +246,27 @@ def test_bad_options(model, message):
     X[:, 4] = 2 * X[:, 3] + 1
     with pytest.raises(pf.InputError, match=message):
         model.fit(X, y)
+
+
+def test_numpy_integers_do_not_overflow_the_count_of_sweeps():
+    X, y = problem((40, 2))
+    narrow = pf.Horseshoe(draws=np.int16(17_000), chains=np.int8(1)).fit(X, y)
+    assert_array_equal(narrow.coef_, pf.Horseshoe(draws=17_000, chains=1).fit(X, y).coef_)
+
+
+def test_a_containers_memory_limit_refuses_draws(tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "CONTAINER_LIMIT", tmp_path / "memory.max")
+    monkeypatch.setattr(memory, "_ceiling", memory._ceiling.__wrapped__)
+    memory.CONTAINER_LIMIT.write_text("1000000\n")
+    with pytest.raises(pf.InputError, match="does not fit in memory"):
+        pf.BayesianLasso().fit(*problem())
+    memory.CONTAINER_LIMIT.write_text("max\n")
+    assert pf.BayesianLasso().fit(*problem()).converged_
+
+
+def test_sparse_rows_too_large_to_summarise_are_refused_first():
+    with pytest.raises(pf.InputError, match=r"does not fit in memory.*fewer columns"):
+        pf.Horseshoe().fit(sparse.eye_array(1_000_001, 1_000_000), np.arange(1_000_001))
 
 
 def test_weights_that_leave_no_degrees_of_freedom_point_to_row_sd():
