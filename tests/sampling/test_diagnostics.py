@@ -25,7 +25,7 @@ def test_agrees_with_arviz(arviz, shape):
     found = diagnose(np.stack(quantities, axis=-1))
     assert_allclose(found.r_hat, [arviz.rhat(each) for each in quantities], rtol=1e-9)
     assert_allclose(found.ess_bulk, [arviz.ess(each) for each in quantities], rtol=1e-9)
-    tails = [arviz.ess(each, method="tail") for each in quantities]
+    tails = [arviz.ess(each, method="tail", prob=(0.05, 0.95)) for each in quantities]
     assert_allclose(found.ess_tail, tails, rtol=1e-9)
 
 
@@ -38,7 +38,7 @@ def test_arviz_reads_the_export_and_gives_the_same_verdict(arviz):
     r_hat, bulk, tail = (
         arviz.rhat(posterior),
         arviz.ess(posterior),
-        arviz.ess(posterior, method="tail"),
+        arviz.ess(posterior, method="tail", prob=(0.05, 0.95)),
     )
     for name in model.draws_:
         assert_allclose(model.r_hat_[name], r_hat[name])

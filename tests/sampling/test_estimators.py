@@ -275,6 +275,7 @@ def test_weights_that_leave_no_degrees_of_freedom_point_to_row_sd():
 
 
 LONG_FIT = """
+import polars  # whose own handler of Ctrl-C must not keep ours waiting
 import numpy as np
 from priorfit import show_progress
 from priorfit.regression.models import make_model

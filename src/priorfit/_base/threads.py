@@ -100,7 +100,8 @@ def parallel_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> 
             _state.pools[threads] = ThreadPoolExecutor(threads, "priorfit", _mark_pool_thread)
         pool = _state.pools[threads]
     with serial_blas():
-        return list(pool.map(function, pending))
+        # Once polars is imported, Ctrl-C interrupts only a wait that has a time limit.
+        return list(pool.map(function, pending, timeout=threading.TIMEOUT_MAX / 2))
 
 
 def split_evenly(size: int, parts: int) -> list[slice]:
