@@ -135,6 +135,8 @@ def _conforms(value: Any, hint: Any) -> bool:
         return isinstance(value, str) and value in arguments
     if origin is Any or not isinstance(origin, type) or getattr(origin, "_is_protocol", False):
         return True
+    if origin is int:
+        return type(value) is int
     if not isinstance(value, int | float if origin is float else origin):
         return False
     if origin is np.ndarray or not arguments:

@@ -52,7 +52,10 @@ def _try_fit(fit: Fit) -> None:
         design.row_width > 0 and fit.estimate.coef.shape == (len(layout.keys),), "coefficients"
     )
     _require({*design.predictors, *design.essential} <= set(design.kinds), "columns")
-    _require(all(_names_a_column(key, design) for key in (*layout.keys, *tally.keys)), "levels")
+    met = {key for key in tally.keys if key.part != GAP}
+    _require(fit.rows > 0 and met == {*layout.keys, *layout.references}, "levels")
+    _require(all(_names_a_column(key, design) for key in tally.keys), "levels")
+    _require(set(tally.moments) <= {(key.term, key.part) for key in met}, "means")
     if not fit.prior.needs_rows(fit.rows, len(tally.keys)):
         n_folds = fit.prior.folds.count if fit.prior.folds else 1
         _require(len(tally.summaries or ()) == n_folds, "summaries")
@@ -91,6 +94,10 @@ def _try_curve(curve: Any) -> None:
     if not isinstance(curve, Curve):
         raise ValueError("it holds neither a fit nor a curve")
     curve.chosen.predict(curve.sample.x[:1])
+    curve.summary()
+    _require(curve.sample.x.shape == curve.sample.y.shape, "points")
+    if curve.has_bands:
+        curve.band(curve.sample.x[:1], 0.95, None)
 
 
 def _require(agrees: bool, what: str) -> None:
