@@ -139,3 +139,12 @@ def test_the_transformer_takes_frames_with_dates():
 def test_bad_bases_are_refused(make, message):
     with pytest.raises(pf.InputError, match=message):
         make()
+
+
+def test_a_sampled_polynomial_reports_the_median_of_each_power():
+    x = np.linspace(2, 5, 40)
+    y = x**2 + np.random.default_rng(0).normal(0, 0.1, 40)
+    curve = pf.fit_curve(x, y, basis=pf.Polynomial(2), model="bayesian-lasso")
+    last = curve.summary().to_dict()["coefficients"][-1]
+    assert last["low"] < last["median"] < last["high"]
+    assert last["median"] == pytest.approx(1, abs=0.1)

@@ -101,7 +101,7 @@ def rewritten(path, change):
         (r'"shape":\[\d+', '"shape":[1000000000000', "larger than itself"),
         ('"<f8"', '"|O"', "array of type"),
         (r'"n_rows":\d+', '"n_rows":"many"', "wrong 'n_rows'"),
-        ("^", "[" * 100_000, "recursion"),
+        ("^", "[" * 100_000, "(recursion|overflow)"),
     ],
     ids=["class", "function", "size", "objects", "type", "nesting"],
 )

@@ -74,7 +74,8 @@ def _uncertainty(marginal: "Distribution", level: float) -> dict[str, Any]:
     low, high = marginal.interval(level)
     spread = marginal.scale if hasattr(marginal, "scale") else marginal.sd()
     positive = marginal.prob_above(0.0) if np.isfinite(spread) else np.nan
-    return {"low": low, "high": high, "se": spread, "sd": spread, "prob_positive": positive}
+    cells = {"median": marginal.median(), "low": low, "high": high, "prob_positive": positive}
+    return cells | {"se": spread, "sd": spread}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -13,10 +13,6 @@ from priorfit.regression.fit_summary import INTERCEPT
 from priorfit.regression.model import Columns
 
 
-def find_column(term: int | str, columns: Columns) -> int:
-    return columns.position(term)
-
-
 def contrast_weights(
     weights: ArrayLike | Mapping[str, float] | Mapping[int | str, float], columns: Columns
 ) -> tuple[FloatArray, float]:

@@ -13,7 +13,6 @@ from priorfit._base.text import list_names
 from priorfit._base.types import FloatArray
 from priorfit.regression.fit_summary import INTERCEPT
 from priorfit.regression.model import LinearFit, Model
-from priorfit.regression.terms import find_column
 from priorfit.tables.design import Design
 from priorfit.tables.formula import label
 from priorfit.tables.layout import Layout
@@ -102,7 +101,7 @@ def believed_columns(priors: Any, layout: Layout) -> list[int]:
             raise InputError(
                 f"{name!r} is not one coefficient. It has {list_names(own) or 'none'}."
             )
-    return [find_column(name, layout.columns) for name in priors if name != INTERCEPT]
+    return [layout.columns.position(name) for name in priors if name != INTERCEPT]
 
 
 def _check_rebased(fitted: list[str], reported: list[str], priors: Any, positive: bool) -> None:
