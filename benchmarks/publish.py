@@ -43,7 +43,7 @@ Measured on {cores} cores ({machine}, {system}), with Python {python}, {librarie
 Ratios move by a fifth or so from run to run on this virtual machine. To write this page afresh:
 
 ```sh
-make bench                # every suite, about half an hour
+make bench                # every suite; the peers make this slow
 make bench SUITES=lasso   # one suite; the others keep their last local run
 ```
 """
@@ -101,7 +101,8 @@ def publish() -> None:
     try:
         page = "\n".join([introduction, *map(section, SUITES)])
     except FileNotFoundError as absent:
-        raise SystemExit(f"The page is unchanged: {absent.filename} has no run yet.") from None
+        print(f"The page is unchanged until every suite has run; {absent.filename} is absent.")
+        return
     (ROOT / "docs" / "benchmarks.md").write_text(page, encoding="utf-8")
     draw_headlines()
 

@@ -42,7 +42,8 @@ def _add_legend(axes: Axes) -> None:
     # Left to find the curves itself, matplotlib would skip a name that starts with "_".
     named = [line for line in axes.lines if line.get_gid() == "named"]
     if named:
-        axes.legend(named, [str(line.get_label()) for line in named])
+        axes.legend(named, [str(line.get_label()) for line in named], loc="upper right")
+        axes.set_ylim(0, (1.08 + 0.08 * min(len(named), 6)) * axes.dataLim.y1)  # room above
 
 
 def _draw(axes: Axes, distribution: Distribution, level: float, label: str | None) -> None:
