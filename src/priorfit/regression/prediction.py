@@ -14,10 +14,12 @@ BLOCK_CELLS = 60_000
 LARGEST_BLOCK_CELLS = 4_000_000
 
 
-def map_row_blocks(function: Callable[[FloatArray], FloatArray], X: Matrix) -> FloatArray:
+def map_row_blocks(
+    function: Callable[[FloatArray], FloatArray], X: Matrix, cells: int = BLOCK_CELLS
+) -> FloatArray:
     """``function`` of dense float64 blocks of X's rows, on threads, joined in order."""
     width = max(X.shape[1], 1)
-    length = max(BLOCK_CELLS // width, min(256, LARGEST_BLOCK_CELLS // width), 1)
+    length = max(cells // width, min(256, LARGEST_BLOCK_CELLS // width), 1)
     spans = list(blocks(slice(0, X.shape[0]), length)) or [slice(0, 0)]
 
     def of_span(span: slice) -> FloatArray:
@@ -29,11 +31,13 @@ def map_row_blocks(function: Callable[[FloatArray], FloatArray], X: Matrix) -> F
 
 def linear_prediction(X: Matrix, coef: FloatArray, names: Sequence[str] | None) -> FloatArray:
     """``X @ coef``, refusing NaN and infinity in X."""
-    if sparse.issparse(X) or X.dtype == np.float64:
+    # On many rows BLAS's own threads would go on spinning, against the pool that finds intervals.
+    if sparse.issparse(X) or (X.dtype == np.float64 and X.size < LARGEST_BLOCK_CELLS):
         with np.errstate(invalid="ignore"):
             product = X @ coef
     else:
-        product = map_row_blocks(lambda block: block @ coef, X)
+        cells = LARGEST_BLOCK_CELLS // 4 if X.dtype == np.float64 else BLOCK_CELLS
+        product = map_row_blocks(lambda block: block @ coef, X, cells)
     if not np.isfinite(product).all():
         require_finite(X, names)
     return product
