@@ -10,13 +10,10 @@ from scipy import special
 from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray, IntArray
 from priorfit.conjugate import Normal
-from priorfit.curves.reported import Reported
 from priorfit.regression.gaussian import GaussianFit
 from priorfit.regression.model import Columns, UncertainFit
-from priorfit.regression.row_summary import add_summaries
 from priorfit.report.figures import COLORS, GREY, short_label
 from priorfit.workflow.estimation import penalty_factors
-from priorfit.workflow.reporting import ReportMap
 
 if TYPE_CHECKING:
     from priorfit.workflow import Fit
@@ -24,15 +21,10 @@ if TYPE_CHECKING:
 MOST_TERMS = 20
 
 
-def reported(fit: "Fit") -> Reported:
-    """The table's coefficients, which differ from the fitted ones in bases and interactions."""
-    return ReportMap(fit.layout, fit.prior.fit_intercept).apply(fit.estimate)
-
-
 def column_spreads(fit: "Fit") -> FloatArray | None:
     """The sd of each of the model's columns, where the fit still knows it."""
-    if summaries := fit.layout.summaries(fit.tally):
-        return add_summaries(summaries).spread(fit_intercept=fit.prior.fit_intercept)[:-1]
+    if fit.row_summary is not None:
+        return fit.row_summary.spread(fit_intercept=fit.prior.fit_intercept)[:-1]
     return getattr(fit.estimate, "spread", None)
 
 
@@ -87,7 +79,7 @@ def leading_columns(fit: "Fit", count: int) -> list[int]:
 def draw_prior(fit: "Fit", ax: Axes, term: int | str | None = None) -> None:
     if not (fit.has_intervals and isinstance(fit.estimate, UncertainFit) and fit.noise_sd):
         raise InputError(f"This {fit.model} fit has no posterior density to draw.")
-    shown = reported(fit)
+    shown = fit.reported
     columns = Columns(len(shown.names), shown.names)
     candidates = leading_columns(fit, 1) if term is None else [columns.position(term)]
     posterior = fit.posterior.marginal(candidates[0]) if candidates else None

@@ -11,8 +11,7 @@ from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray, IntArray
 from priorfit.regression.gaussian import RidgeModel
 from priorfit.regression.lasso import LassoFit
-from priorfit.regression.row_summary import add_summaries
-from priorfit.report.coefficients import by_influence, effect_scales, reported
+from priorfit.report.coefficients import by_influence, effect_scales
 from priorfit.report.figures import COLORS, GREY, short_label
 from priorfit.workflow.estimation import penalty_factors
 
@@ -33,14 +32,13 @@ class Path(NamedTuple):
 def find_path(fit: "Fit") -> Path:
     estimate, model = fit.estimate, fit.prior
     shown = by_influence(fit)[:MOST_LINES]
-    to_shown = reported(fit).matrix[1 + shown][:, 1:].T
+    to_shown = fit.reported.matrix[1 + shown][:, 1:].T
     if isinstance(estimate, LassoFit) and estimate.cv is not None:
         path, cv = estimate.path, estimate.cv
         return Path(path.alphas, (path.coef @ to_shown).toarray(), shown, cv.mse, cv.se)
-    summaries = fit.layout.summaries(fit.tally)
-    if isinstance(model, RidgeModel) and fit.alpha and summaries and not model.priors:
+    if isinstance(model, RidgeModel) and fit.alpha and fit.row_summary and not model.priors:
         model = replace(model, penalty_factor=penalty_factors(model, fit.layout))
-        system = model.system(add_summaries(summaries), fit.layout.columns)
+        system = model.system(fit.row_summary, fit.layout.columns)
         alphas = fit.alpha * np.geomspace(1e4, 1e-2, 80)
         evidence = system.evidence(model.noise_sd).log_at(alphas[None])[0]
         return Path(alphas, system.path(alphas)[0][:, 0] @ to_shown, shown, evidence, None)
@@ -62,7 +60,7 @@ def draw_path(fit: "Fit", ax: Axes) -> None:
     path, (scales, label) = find_path(fit), effect_scales(fit)
     effects, named = path.coef * scales[path.columns], min(len(path.columns), len(COLORS) - 1)
     ax.plot(path.alphas, effects[:, named:], color=GREY, alpha=0.35, linewidth=0.8)
-    names = reported(fit).names
+    names = fit.reported.names
     for at, column in enumerate(path.columns[:named]):
         name = short_label(names[column], 16)
         # matplotlib leaves out of a legend any label that starts with an underscore.

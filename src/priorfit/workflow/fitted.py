@@ -18,6 +18,7 @@ from priorfit._base.types import FloatArray
 from priorfit.curves.reported import Reported
 from priorfit.regression.fit_summary import INTERCEPT, Fact, FitSummary
 from priorfit.regression.model import LinearFit, Model, Posterior, UncertainFit
+from priorfit.regression.row_summary import RowSummary, add_summaries
 from priorfit.tables.cluster import open_anywhere
 from priorfit.tables.coding import Coder
 from priorfit.tables.layout import Layout
@@ -76,13 +77,20 @@ class Fit:
         return ReportMap(self.layout, self.prior.fit_intercept)
 
     @cached_property
-    def _reported(self) -> Reported:
+    def reported(self) -> Reported:
+        """The table's coefficients, which differ from the fitted ones in bases and interactions."""
         return self._report_map.apply(self.estimate)
+
+    @cached_property
+    def row_summary(self) -> RowSummary | None:
+        """The summary of all the rows in the model's columns, where the fit keeps one."""
+        summaries = self.layout.summaries(self.tally)
+        return add_summaries(summaries) if summaries else None
 
     @property
     def coef(self) -> Mapping[str, float]:
         """Each term's estimate in the table's units, with ``"Intercept"`` first."""
-        reported = self._reported
+        reported = self.reported
         pairs = zip([INTERCEPT, *reported.names], reported.estimates.tolist(), strict=True)
         return dict(list(pairs)[0 if self.prior.fit_intercept else 1 :])
 
@@ -93,7 +101,7 @@ class Fit:
         """
         if isinstance(self.estimate, UncertainFit) and self._report_map.is_identity:
             return self.estimate.posterior
-        return self._reported.posterior
+        return self.reported.posterior
 
     @property
     def noise_sd(self) -> float | None:
@@ -120,7 +128,7 @@ class Fit:
 
         It prints well, renders in a notebook, and has ``to_dict``, ``to_pandas`` and ``to_polars``.
         """
-        own = self._reported.summary(check_level(level))
+        own = self.reported.summary(check_level(level))
         facts = [Fact("formula", self.formula, "formula", self.formula)]
         for fact in own.facts:
             facts += [fact, *left_out_facts(self.tally)] if fact.key == "rows" else [fact]
