@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.datasets import load_diabetes
 
 import priorfit as pf
-from priorfit.report.figures import COLORS, GREY, new_figure, save_figure, styled
+from priorfit.report.figures import COLORS, GREY, log_x_axis, new_figure, save_figure, styled
 
 diabetes = load_diabetes(scaled=False)
 X, y = diabetes.data, diabetes.target
@@ -30,8 +30,8 @@ def show_path(ax, alphas, coef, chosen, rule):
         ax.plot(alphas, effects, color=NAMED.get(name, "0.75"), label=name if name in NAMED else "")
     ax.axvline(chosen, color=GREY, linestyle=":")
     ax.annotate(f" chosen by {rule}", (chosen, 37), color=GREY, fontsize="small")
-    ax.set(xscale="log", xlabel="alpha: a narrower prior →", xlim=(alphas.min(), alphas.max()))
-    ax.xaxis.set_major_formatter("{x:g}")
+    log_x_axis(ax, "alpha: a narrower prior →")
+    ax.set_xlim(alphas.min(), alphas.max())
     ax.minorticks_off()
     ax.set_ylim(-40, 42)
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from priorfit._base.errors import InputError, NotNumericError
-from priorfit._base.types import BoolArray, FloatArray
+from priorfit._base.types import BoolArray, FloatArray, Seed
 
 
 def as_floats(values: ArrayLike, name: str) -> FloatArray:
@@ -52,6 +52,23 @@ def as_nonnegative(values: ArrayLike, name: str) -> FloatArray:
     array = as_floats(values, name)
     require((array >= 0) & (array < np.inf), array, name, "finite and not negative")
     return array
+
+
+def as_alphas(alphas: ArrayLike) -> FloatArray:
+    """A path's penalties, as a copy that the result can keep."""
+    array = np.array(as_nonnegative(alphas, "alphas"), ndmin=1)
+    if array.ndim != 1 or not array.size:
+        raise InputError(f"alphas has shape {array.shape}, but must list one or more numbers.")
+    return array
+
+
+def as_generator(rng: Seed) -> "np.random.Generator":
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"rng is {rng!r}, but must be a whole number from zero up, a NumPy Generator or None."
+        ) from None
 
 
 def check_number(value: object, name: str, *, allow_zero: bool = False) -> float:

@@ -47,7 +47,7 @@ class Columns:
         if isinstance(term, Integral) and -self.size <= int(term) < self.size:
             return int(term) % self.size
         names = self.names
-        if term in names:
+        if isinstance(term, str) and term in names:
             return names.index(term)
         hint = suggest(term, names) or f" Give a name or a position below {self.size:,}."
         raise InputError(f"There is no term {term!r}.{hint}")

@@ -13,6 +13,11 @@ from priorfit.regression.fit_summary import INTERCEPT
 from priorfit.regression.model import Columns
 
 
+def only_term(term: int | str, columns: Columns) -> dict[int | str, float]:
+    """The contrast that picks out one term."""
+    return {term if isinstance(term, str) else columns.position(term): 1.0}
+
+
 def contrast_weights(
     weights: ArrayLike | Mapping[str, float] | Mapping[int | str, float], columns: Columns
 ) -> tuple[FloatArray, float]:

@@ -9,6 +9,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter, LogLocator
 
 from priorfit._base.checks import check_choice
 from priorfit._base.files import write_atomically
@@ -32,6 +33,14 @@ def short_label(text: str, most: int = 28) -> str:
     """A user's text for an axis. A long one loses its middle, as a term's level is at its end."""
     text = printable(text)
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def log_x_axis(ax: Axes, label: str) -> None:
+    """A logarithmic axis with plain labels. The usual ones are mathematical text, which is off."""
+    ax.set(xscale="log", xlabel=label)
+    ax.xaxis.set_major_formatter("{x:,.10g}")
+    ax.xaxis.set_major_locator(LogLocator(numticks=6))
+    ax.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1, 0.4)))
 
 
 def new_figure(width: float = 7.0, height: float = 4.2) -> Figure:

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.ticker import NullLocator
 
 from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray, IntArray
 from priorfit.regression.gaussian import RidgeModel
 from priorfit.regression.lasso import LassoFit
 from priorfit.report.coefficients import by_influence, effect_scales
-from priorfit.report.figures import COLORS, GREY, short_label
+from priorfit.report.figures import COLORS, GREY, log_x_axis, short_label
 from priorfit.workflow.estimation import penalty_factors
 
 if TYPE_CHECKING:
@@ -49,10 +49,7 @@ def find_path(fit: "Fit") -> Path:
 
 def _mark_alpha(fit: "Fit", ax: Axes) -> None:
     ax.axvline(fit.alpha or 0.0, color=GREY, linewidth=1, linestyle="--")
-    ax.set(xscale="log", xlabel="alpha (dashed: the one in use)")
-    # The usual labels of a log axis are mathematical text, which our style turns off.
-    ax.xaxis.set_major_formatter("{x:g}")
-    ax.xaxis.set_major_locator(LogLocator(numticks=6))
+    log_x_axis(ax, "alpha (dashed: the one in use)")
     ax.xaxis.set_minor_locator(NullLocator())
 
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorfit._base.checks import as_nonnegative
-from priorfit._base.errors import InputError
+from priorfit._base.checks import as_alphas
 from priorfit._base.types import FloatArray
 from priorfit.regression.gaussian.leave_one_out import LeaveOneOut
 from priorfit.regression.gaussian.models import RidgeModel, blas_threads_for
@@ -55,14 +54,12 @@ def ridge_path(
         penalty_factor=penalty_factor,
         noise_sd=noise_sd,
     )
-    given = None if alphas is None else np.atleast_1d(as_nonnegative(alphas, "alphas"))
-    if given is not None and (given.ndim != 1 or not given.size):
-        raise InputError(f"alphas has shape {given.shape}, but must list one or more numbers.")
+    given = None if alphas is None else as_alphas(alphas)
     rows = check_rows(X, y, sample_weight, row_sd)
     summary = summarize(rows)
     with blas_threads_for(summary):
         system = model.system(summary, Columns(summary.n_columns))
-        grid = _default_alphas(system) if given is None else given.copy()
+        grid = _default_alphas(system) if given is None else given
         coef, intercept = system.path(grid)
         loo_mse = LeaveOneOut(system, rows).mse(grid).T
         log_evidence = np.full_like(loo_mse, -np.inf)  # what a flat prior, at alpha 0, tends to

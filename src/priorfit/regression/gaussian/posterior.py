@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorfit._base.checks import check_integer
+from priorfit._base.checks import as_generator, check_integer
 from priorfit._base.errors import InputError
 from priorfit._base.text import list_names
 from priorfit._base.types import FloatArray, Seed
 from priorfit.regression.row_summary import LARGEST_SIDE
-from priorfit.regression.terms import contrast_weights
+from priorfit.regression.terms import contrast_weights, only_term
 
 if TYPE_CHECKING:
     from priorfit.conjugate import Distribution
@@ -64,7 +64,7 @@ class GaussianPosterior:
 
     def sample(self, size: int, *, rng: Seed = None) -> FloatArray:
         """Independent draws, as ``size`` x columns."""
-        fit, beliefs, rng = self._fit, self._fit.beliefs, np.random.default_rng(rng)
+        fit, beliefs, rng = self._fit, self._fit.beliefs, as_generator(rng)
         size, noise_sd = check_integer(size, "size", least=0), fit.require_noise()
         if fit.undetermined.size:
             names = list_names([fit.columns.names[column] for column in fit.undetermined])
@@ -85,7 +85,7 @@ class GaussianPosterior:
 
     def marginal(self, term: int | str) -> "Distribution":
         """The distribution of one coefficient, by position or name, or of ``"Intercept"``."""
-        return self.contrast({term: 1.0})
+        return self.contrast(only_term(term, self._fit.columns))
 
     def contrast(self, weights: ArrayLike | Mapping[Any, float]) -> "Distribution":
         """The distribution of a weighted sum of coefficients, such as ``{"a": 1, "b": -1}``."""
