@@ -4,7 +4,7 @@ import subprocess
 import sys
 import time
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,12 +34,12 @@ def best_time(function: Callable[[], object], *, budget: float = 1.0) -> float:
     A run that alone takes several seconds is not repeated, so compile kernels beforehand.
     """
     time.sleep(0.15)  # lets the last contestant's BLAS threads stop spinning
-    times: list[float] = []
-    while sum(times) < budget or (len(times) < 2 and sum(times) < 4 * budget):
+    taken: list[float] = []
+    while sum(taken) < budget or (len(taken) < 2 and sum(taken) < 4 * budget):
         start = time.perf_counter()
         function()
-        times.append(time.perf_counter() - start)
-    return min(times)
+        taken.append(time.perf_counter() - start)
+    return min(taken)
 
 
 def peak_bytes(function: Callable[[], object]) -> int:
@@ -59,12 +59,15 @@ def seconds(value: float) -> str:
     return f"{value / 1e-6:.3g} µs"
 
 
+def times(ratio: float) -> str:
+    return f"{ratio:,.0f}x" if ratio >= 100 else f"{ratio:.3g}x"
+
+
 def faster(job: str, ours: float, peer_name: str, peer: float, target: float | None = None) -> Row:
     """A row for "at least ``target`` times as fast as the peer", from two times."""
     ratio = peer / ours
     goal, met = (f"≥ {target:g}x", bool(ratio >= target)) if target else ("", None)
-    result = f"{ratio:,.0f}x" if ratio >= 100 else f"{ratio:.3g}x"
-    return Row(job, seconds(ours), f"{peer_name} {seconds(peer)}", result, goal, met, ratio)
+    return Row(job, seconds(ours), f"{peer_name} {seconds(peer)}", times(ratio), goal, met, ratio)
 
 
 def within(job: str, ours: float, limit_name: str, limit: float, target: float) -> Row:
@@ -72,6 +75,24 @@ def within(job: str, ours: float, limit_name: str, limit: float, target: float) 
     ratio = ours / limit
     peer, result = f"{limit_name} {seconds(limit)}", f"{ratio:.2f} of its time"
     return Row(job, seconds(ours), peer, result, f"≤ {target:g}", bool(ratio <= target))
+
+
+def across_sizes(
+    sizes: Mapping[str, Mapping[str, tuple[Callable[[], object], str, Callable[[], object]]]],
+    *,
+    budget: float = 0.1,
+) -> Iterator[Row]:
+    """One row a job, with a figure for each size. A job is our call, a peer's name and its call."""
+    for job, (_, peer_name, _) in next(iter(sizes.values())).items():
+        calls = [jobs[job] for jobs in sizes.values()]
+        ours = [best_time(call, budget=budget) for call, _, _ in calls]
+        peers = [best_time(call, budget=budget) for _, _, call in calls]
+        yield Row(
+            f"{job}: {' / '.join(sizes)}",
+            " / ".join(map(seconds, ours)),
+            f"{peer_name} {' / '.join(map(seconds, peers))}",
+            " / ".join(times(peer / own) for own, peer in zip(ours, peers, strict=True)),
+        )
 
 
 def regression_problem(

@@ -8,7 +8,7 @@ statsmodels give any uncertainty. On sparse X, scikit-learn stops at a tolerance
 peak that `tracemalloc` sees.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -19,7 +19,15 @@ from scipy import sparse
 from sklearn import datasets, linear_model
 
 import priorfit as pf
-from benchmarks.harness import Row, best_time, faster, peak_bytes, regression_problem, within
+from benchmarks.harness import (
+    Row,
+    across_sizes,
+    best_time,
+    faster,
+    peak_bytes,
+    regression_problem,
+    within,
+)
 
 ALPHAS = np.geomspace(1e-2, 1e5, 100)
 
@@ -135,4 +143,89 @@ def prediction() -> Iterator[Row]:
     )
 
 
-PARTS = [many_rows, many_columns, long_path, other_paths, small, other_inputs, prediction]
+def _questions(X: np.ndarray, y: np.ndarray) -> dict[str, tuple[Callable, str, Callable]]:
+    """Each job as our call, the peer's name and the peer's call."""
+    flat, ridge = pf.LeastSquares().fit(X, y), pf.Ridge().fit(X, y)
+    design, some = sm.add_constant(X), slice(5000)
+    classical = sm.OLS(y[some], design[some]).fit()
+    bayesian = linear_model.BayesianRidge().fit(X[some], y[some])
+    belief, rng = {0: pf.Normal(0, 1)}, np.random.default_rng(0)
+    batches = [(X[part], y[part]) for part in np.array_split(np.arange(len(y)), 4)]
+
+    def in_batches(estimator) -> None:
+        for batch in batches:
+            estimator.partial_fit(*batch)
+
+    def table():
+        return sm.OLS(y, design).fit().summary().as_text()
+
+    return {
+        "`LeastSquares()`": (
+            lambda: pf.LeastSquares().fit(X, y),
+            "`LinearRegression`",
+            lambda: linear_model.LinearRegression().fit(X, y),
+        ),
+        "`Ridge(alpha=1)`": (
+            lambda: pf.Ridge(1.0).fit(X, y),
+            "`Ridge`",
+            lambda: linear_model.Ridge(1.0).fit(X, y),
+        ),
+        "`Ridge()`": (
+            lambda: pf.Ridge().fit(X, y),
+            "`BayesianRidge`",
+            lambda: linear_model.BayesianRidge().fit(X, y),
+        ),
+        "`Ridge(priors=...)`": (
+            lambda: pf.Ridge(priors=belief).fit(X, y),
+            "`BayesianRidge`",
+            lambda: linear_model.BayesianRidge().fit(X, y),
+        ),
+        '`Ridge(alpha="loo")`': (
+            lambda: pf.Ridge("loo").fit(X, y),
+            "`RidgeCV`, 13 alphas",
+            lambda: linear_model.RidgeCV(np.geomspace(1e-2, 1e4, 13)).fit(X, y),
+        ),
+        "`partial_fit`, 4 batches": (
+            lambda: in_batches(pf.Ridge(1.0)),
+            "`SGDRegressor`, one pass",
+            lambda: in_batches(linear_model.SGDRegressor()),
+        ),
+        "fit and print `summary`": (
+            lambda: str(pf.LeastSquares().fit(X, y).summary()),
+            "statsmodels",
+            table,
+        ),
+        "`predict`": (lambda: ridge.predict(X), "`BayesianRidge`", lambda: bayesian.predict(X)),
+        "`predict` with the sd": (
+            lambda: ridge.predict(X, return_std=True),
+            "`BayesianRidge`",
+            lambda: bayesian.predict(X, return_std=True),
+        ),
+        "`predict_interval`": (
+            lambda: flat.predict_interval(X),
+            "statsmodels",
+            lambda: classical.get_prediction(design).conf_int(obs=True),
+        ),
+        "`coef_interval`": (flat.coef_interval, "statsmodels", classical.conf_int),
+        "`contrast` and its interval": (
+            lambda: flat.posterior_.contrast(design[0, 1:]).interval(),
+            "statsmodels",
+            lambda: classical.t_test(design[0]).conf_int(),
+        ),
+        "`sample`, 4000 draws": (
+            lambda: ridge.posterior_.sample(4000, rng=rng),
+            "NumPy",
+            lambda: rng.multivariate_normal(bayesian.coef_, bayesian.sigma_, 4000),
+        ),
+    }
+
+
+def survey() -> Iterator[Row]:
+    sizes = {}
+    for rows, columns in ((40, 4), (20_000, 35), (200_000, 35)):
+        X, y = regression_problem(rows, columns, 0.8, seed=2)
+        sizes[f"{rows:,} x {columns}"] = _questions(np.exp(X / 2) + 3, y)
+    yield from across_sizes(sizes)
+
+
+PARTS = [many_rows, many_columns, long_path, other_paths, small, other_inputs, prediction, survey]
