@@ -1,36 +1,46 @@
 """The ``priorfit`` command. Each command's module parses, calls the library and prints."""
 
+import atexit
+import gc
 import io
 import os
 import sys
 import warnings
 from importlib import import_module
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
-import typer
+import click
+import lazy_loader
 
+import priorfit
 from priorfit._base.errors import InputError
 from priorfit._base.progress import note, show_progress
 from priorfit._base.text import printable
+from priorfit.cli.parsing import as_command
 
 # Each is the function of that name in the module of that name.
 COMMANDS = ("fit", "predict", "update", "curve", "ab", "rates", "denoise", "deblur", "inpaint")
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
+def _group(arguments: list[str]) -> click.Group:
+    """The commands, or only the one asked for, so that the others are not imported."""
+    group = click.Group(help=priorfit.__doc__)
+    click.version_option(package_name="priorfit", message="priorfit %(version)s")(group)
+    for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
+        group.add_command(as_command(getattr(import_module(f"priorfit.cli.{name}"), name)))
+    return group
 
-        print(f"priorfit {version('priorfit')}")
-        raise typer.Exit
 
+def _trim_process() -> None:
+    """Skip the parts of starting and ending a process that a command has no use for."""
+    # Tracing every imported object for cycles takes a tenth of a short command's time.
+    gc.set_threshold(700, 100, 100)
+    atexit.register(gc.freeze)
+    import numpy as np
 
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
-    """Exact, fast Bayesian inference for rates, regressions, curves and images."""
+    # SciPy asks for every name in NumPy, which would load a Fortran parser and test tools.
+    for name in ("f2py", "testing"):
+        setattr(np, name, lazy_loader.load(f"numpy.{name}", suppress_warning=True))
 
 
 def _flush() -> None:
@@ -49,26 +59,26 @@ def _fail(message: str) -> NoReturn:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command and exit: with 0, with 2 on bad input, or with 130 on Ctrl-C."""
-    arguments = sys.argv[1:] if arguments is None else arguments
-    app = typer.Typer(
-        callback=_options,
-        no_args_is_help=True,
-        add_completion=False,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-    )
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as standard error already does
     try:
-        # Importing only the command asked for keeps the start quick.
-        for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
-            app.command(name)(getattr(import_module(f"priorfit.cli.{name}"), name))
+        if arguments is None:
+            arguments = sys.argv[1:]
+            _trim_process()
+        group = _group(arguments)
         with show_progress(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
             try:
-                app(arguments, prog_name="priorfit")
+                with group.make_context("priorfit", list(arguments)) as context:
+                    group.invoke(context)
             finally:
                 _flush()
+        sys.exit(0)
+    except click.exceptions.Exit as stop:
+        sys.exit(stop.exit_code)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)
     except BrokenPipeError:

@@ -2,14 +2,13 @@
 
 from typing import Annotated, Any
 
-import typer
-
 from priorfit._base.checks import check_choice, check_level
 from priorfit._base.errors import InputError
 from priorfit._base.progress import note
 from priorfit._base.text import format_number, format_table, printable
 from priorfit.cli.experiment import Experiment, Kind, parse_experiment
 from priorfit.cli.output import Json, Level, Plot, print_json, protect_inputs
+from priorfit.cli.parsing import Argument, Option
 from priorfit.cli.reading import reads_tables
 from priorfit.conjugate import Comparison, StudentT, compare
 from priorfit.conjugate.verdict import deciding_pair, format_chance, format_change, verdict
@@ -22,31 +21,30 @@ DATA_KEYS = {
 }
 
 
-def _option(metavar: str, meaning: str) -> Any:
-    return typer.Option(metavar=metavar, help=meaning, show_default=False)
-
-
 @reads_tables
 def ab(
     data: Annotated[
-        list[str], typer.Argument(help="Arms, as 500/5000 or control=500/5000; or tables.")
+        list[str],
+        Argument("DATA...", "Arms, as 500/5000 or control=500/5000; or tables."),
     ],
-    arm: Annotated[str | None, _option("COLUMN", "The arm that each row belongs to.")] = None,
-    outcome: Annotated[str | None, _option("COLUMN", "Yes or no, a count or a number.")] = None,
-    trials: Annotated[str | None, _option("COLUMN", "Trials, if outcomes are totals.")] = None,
-    exposure: Annotated[str | None, _option("COLUMN", "Exposure, if outcomes are events.")] = None,
-    success: Annotated[str | None, _option("WORD", "The outcome that is a success.")] = None,
+    arm: Annotated[str | None, Option("COLUMN", "The arm that each row belongs to.")] = None,
+    outcome: Annotated[str | None, Option("COLUMN", "Yes or no, a count or a number.")] = None,
+    trials: Annotated[str | None, Option("COLUMN", "Trials, if outcomes are totals.")] = None,
+    exposure: Annotated[str | None, Option("COLUMN", "Exposure, if outcomes are events.")] = None,
+    success: Annotated[str | None, Option("WORD", "The outcome that is a success.")] = None,
     kind: Annotated[
-        Kind | None, typer.Option(help="What to compare. By default the data decide.")
+        Kind | None, Option(help="What to compare. By default the data decide.")
     ] = None,
     baseline: Annotated[
-        str | None, _option("ARM", "The arm to measure from: 'control' or the first by default.")
+        str | None,
+        Option("ARM", "The arm to measure from: 'control' or the first by default."),
     ] = None,
     prior: Annotated[
-        str | None, _option("A,B", "Beta's a,b for rates (1,1), or Gamma's shape,rate for events.")
+        str | None,
+        Option("A,B", "Beta's a,b for rates (1,1), or Gamma's shape,rate for events."),
     ] = None,
     smaller_is_better: Annotated[
-        bool, typer.Option("--smaller-is-better", help="The lowest arm wins.")
+        bool, Option(help="The lowest arm wins.", flag="--smaller-is-better")
     ] = False,
     level: Level = 0.95,
     plot: Plot = None,

@@ -6,13 +6,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from priorfit._base.checks import check_choice, check_level
 from priorfit._base.errors import InputError
 from priorfit._base.progress import note
 from priorfit._base.text import list_names
 from priorfit.cli.output import Json, Level, Plot, print_json, protect_inputs
+from priorfit.cli.parsing import Argument, Option
 from priorfit.cli.reading import reads_tables
 from priorfit.tables.files.options import ReadOptions
 
@@ -28,31 +27,21 @@ BASIS_HELP = (
 
 @reads_tables
 def curve(
-    data: Annotated[str, typer.Argument(metavar="DATA", help="A table, or - for standard input.")],
-    x: Annotated[str, typer.Argument(metavar="X", help="The column of numbers or dates.")],
-    y: Annotated[str, typer.Argument(metavar="Y", help="The column of readings.")],
-    basis: Annotated[str | None, typer.Option(metavar="SPEC", help=BASIS_HELP)] = None,
+    data: Annotated[str, Argument("DATA", "A table, or - for standard input.")],
+    x: Annotated[str, Argument("X", "The column of numbers or dates.")],
+    y: Annotated[str, Argument("Y", "The column of readings.")],
+    basis: Annotated[str | None, Option("SPEC", BASIS_HELP)] = None,
     model: Annotated[
         str,
-        typer.Option(
-            metavar="NAME", help="ridge, least-squares, lasso, bayesian-lasso, horseshoe."
-        ),
+        Option("NAME", "ridge, least-squares, lasso, bayesian-lasso, horseshoe."),
     ] = "ridge",
-    sd: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Each reading's known standard deviation.")
-    ] = None,
-    at: Annotated[
-        list[str] | None, typer.Option(metavar="X", help="Give the curve here. Repeatable.")
-    ] = None,
-    invert: Annotated[
-        list[float] | None, typer.Option(metavar="Y", help="Turn a reading into X. Repeatable.")
-    ] = None,
+    sd: Annotated[str | None, Option("COLUMN", "Each reading's known standard deviation.")] = None,
+    at: Annotated[list[str] | None, Option("X", "Give the curve here. Repeatable.")] = None,
+    invert: Annotated[list[float] | None, Option("Y", "Turn a reading into X. Repeatable.")] = None,
     level: Level = 0.95,
     plot: Plot = None,
-    save: Annotated[
-        Path | None, typer.Option(metavar="MODEL", help="Save the curve, for priorfit predict.")
-    ] = None,
-    json: Json = False,
+    save: Annotated[Path | None, Option("MODEL", "Save the curve, for priorfit predict.")] = None,
+    as_json: Json = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -76,7 +65,7 @@ def curve(
         save_figure(curve_figure(fitted, level), plot)
     if save:
         fitted.save(save)
-    if json:
+    if as_json:
         print_json(readout.to_dict() | {"rows_left_out": left_out})
     else:
         print(readout)

@@ -7,15 +7,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from priorfit._base.errors import InputError
+from priorfit.cli.parsing import Option
 
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Level = Annotated[float, typer.Option(help="The probability that each interval holds.")]
-Plot = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Write a picture: .png, .svg or .pdf.")
-]
+Json = Annotated[bool, Option(help="Print the result as JSON.", flag="--json")]
+Level = Annotated[float, Option(help="The probability that each interval holds.")]
+Plot = Annotated[Path | None, Option("FILE", "Write a picture: .png, .svg or .pdf.")]
 
 
 def _plain(value: Any) -> Any:

@@ -4,37 +4,33 @@ import json
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
-
-import polars as pl
-import typer
+from typing import TYPE_CHECKING, Annotated, Any
 
 from priorfit._base.checks import check_level
 from priorfit._base.errors import InputError
 from priorfit._base.progress import note
 from priorfit._base.text import format_number, printable
-from priorfit.cli.groups import Groups
 from priorfit.cli.output import Json, Level, Plot, print_json, protect_inputs
+from priorfit.cli.parsing import Argument, Option
 from priorfit.cli.reading import reads_tables
-from priorfit.conjugate import Beta, Gamma
-from priorfit.tables.files.writing import write_csv
-from priorfit.tables.source import ReadOptions, open_table
+from priorfit.tables.files.options import ReadOptions
 
+if TYPE_CHECKING:
+    import polars as pl
 
-def _column(meaning: str) -> Any:
-    return typer.Option(metavar="COLUMN", help=meaning, show_default=False)
+    from priorfit.cli.groups import Groups
 
 
 @reads_tables
 def rates(
-    data: Annotated[list[str], typer.Argument(help="Tables with one row for each group.")],
-    successes: Annotated[str | None, _column("Each group's successes.")] = None,
-    trials: Annotated[str | None, _column("Each group's trials.")] = None,
-    events: Annotated[str | None, _column("Each group's count of events.")] = None,
-    exposure: Annotated[str | None, _column("The time or amount in which they happened.")] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the table here, as CSV.")
+    data: Annotated[list[str], Argument("DATA...", "Tables with one row for each group.")],
+    successes: Annotated[str | None, Option("COLUMN", "Each group's successes.")] = None,
+    trials: Annotated[str | None, Option("COLUMN", "Each group's trials.")] = None,
+    events: Annotated[str | None, Option("COLUMN", "Each group's count of events.")] = None,
+    exposure: Annotated[
+        str | None, Option("COLUMN", "The time or amount in which they happened.")
     ] = None,
+    out: Annotated[Path | None, Option("FILE", "Write the table here, as CSV.")] = None,
     level: Level = 0.95,
     plot: Plot = None,
     as_json: Json = False,
@@ -45,6 +41,11 @@ def rates(
 
     Prints the table as CSV, with each group's raw rate, estimate and interval added.
     """
+    from priorfit.cli.groups import Groups
+    from priorfit.conjugate import Beta, Gamma
+    from priorfit.tables.files.writing import write_csv
+    from priorfit.tables.source import open_table
+
     check_level(level)
     table = open_table(data, reading)
     protect_inputs([out, plot], table.paths)
@@ -72,7 +73,7 @@ def rates(
         )
 
 
-def _summary(groups: Groups, level: float) -> dict[str, Any]:
+def _summary(groups: "Groups", level: float) -> dict[str, Any]:
     prior = groups.prior
     parameters = {name: getattr(prior, name) for name in prior._axes}
     return {
@@ -84,7 +85,7 @@ def _summary(groups: Groups, level: float) -> dict[str, Any]:
     }
 
 
-def _print_json_with_rows(summary: dict[str, Any], batches: Iterable[pl.DataFrame]) -> None:
+def _print_json_with_rows(summary: dict[str, Any], batches: Iterable["pl.DataFrame"]) -> None:
     """One object, written a batch at a time so that the rows need not fit in memory."""
     sys.stdout.write(json.dumps(summary, indent=2).removesuffix("\n}") + ',\n  "groups": [')
     for index, batch in enumerate(batches):
@@ -93,7 +94,7 @@ def _print_json_with_rows(summary: dict[str, Any], batches: Iterable[pl.DataFram
     print("\n  ]\n}")
 
 
-def _describe(groups: Groups, level: float) -> list[str]:
+def _describe(groups: "Groups", level: float) -> list[str]:
     prior = groups.prior
     parameters = ", ".join(f"{name}={getattr(prior, name):.5g}" for name in prior._axes)
     mean, low, high = map(format_number, (prior.mean(), *prior.interval(level)))
@@ -111,7 +112,7 @@ def _describe(groups: Groups, level: float) -> list[str]:
     return lines
 
 
-def _plot(groups: Groups, level: float, path: Path) -> None:
+def _plot(groups: "Groups", level: float, path: Path) -> None:
     from priorfit.report.figures import save_figure
     from priorfit.report.shrinkage import shrinkage_figure
 
