@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from priorfit._base.errors import InputError
 from priorfit._base.progress import note
 from priorfit.cli.output import Json, Level, print_json, protect_inputs
+from priorfit.cli.parsing import Argument, Option
 from priorfit.cli.reading import reads_tables
 from priorfit.tables.files.options import ReadOptions
 
@@ -15,17 +14,13 @@ if TYPE_CHECKING:
     from priorfit.workflow import Fit
 
 
-def _option(metavar: str, meaning: str) -> Any:
-    return typer.Option(metavar=metavar, help=meaning, show_default=False)
-
-
 Data = Annotated[
     list[str],
-    typer.Argument(metavar="DATA...", help="CSV, Parquet or xlsx files; '-' is standard input."),
+    Argument("DATA...", "CSV, Parquet or xlsx files; '-' is standard input."),
 ]
-Report = Annotated[Path | None, _option("PAGE", "Write an HTML page with plots.")]
+Report = Annotated[Path | None, Option("PAGE", "Write an HTML page with plots.")]
 Scheduler = Annotated[
-    str | None, _option("ADDRESS", "A running Dask cluster, whose workers then read the files.")
+    str | None, Option("ADDRESS", "A running Dask cluster, whose workers then read the files.")
 ]
 
 
@@ -34,47 +29,45 @@ def fit(
     data: Data,
     formula: Annotated[
         str,
-        typer.Argument(
-            metavar="FORMULA", help="A column to explain by all others, or 'log(y) ~ x + group'."
-        ),
+        Argument("FORMULA", "A column to explain by all others, or 'log(y) ~ x + group'."),
     ],
     model: Annotated[
         str,
-        _option("NAME", "ridge (the default), least-squares, lasso, bayesian-lasso, horseshoe."),
+        Option("NAME", "ridge, least-squares, lasso, bayesian-lasso, horseshoe."),
     ] = "ridge",
     alpha: Annotated[
         str | None,
-        _option("A", "The penalty: a number; evidence or loo (ridge); cv or cv-1se (lasso)."),
+        Option("A", "The penalty: a number; evidence or loo (ridge); cv or cv-1se (lasso)."),
     ] = None,
     prior: Annotated[
         list[str] | None,
-        _option("TERM=MEAN,SD", "A belief about a coefficient, in its own units. Repeatable."),
+        Option("TERM=MEAN,SD", "A belief about a coefficient, in its own units. Repeatable."),
     ] = None,
     missing: Annotated[
-        str, _option("HOW", "Rows that lack a numeric predictor: drop (the default) or indicator.")
+        str, Option("HOW", "Rows that lack a numeric predictor: drop or indicator.")
     ] = "drop",
-    save: Annotated[Path | None, _option("MODEL", "Save the model, to predict or update.")] = None,
+    save: Annotated[Path | None, Option("MODEL", "Save the model, to predict or update.")] = None,
     report: Report = None,
     as_json: Json = False,
     level: Level = 0.95,
     sample_weight: Annotated[
-        str | None, _option("COLUMN", "How many observations each row stands for.")
+        str | None, Option("COLUMN", "How many observations each row stands for.")
     ] = None,
-    row_sd: Annotated[str | None, _option("COLUMN", "Each row's relative noise.")] = None,
-    noise_sd: Annotated[float | None, _option("SD", "The noise, where it is known.")] = None,
+    row_sd: Annotated[str | None, Option("COLUMN", "Each row's relative noise.")] = None,
+    noise_sd: Annotated[float | None, Option("SD", "The noise, where it is known.")] = None,
     penalty_factor: Annotated[
-        list[str] | None, _option("TERM=F", "Multiply a term's penalty; 0 frees it. Repeatable.")
+        list[str] | None, Option("TERM=F", "Multiply a term's penalty; 0 frees it. Repeatable.")
     ] = None,
     standardize: Annotated[
-        bool | None, typer.Option(help="Whether the prior ignores the columns' units. It does.")
+        bool | None, Option(help="Whether the prior ignores the columns' units. It does.")
     ] = None,
-    l1_ratio: Annotated[float | None, _option("R", "Lasso: below 1, the elastic net.")] = None,
-    cv: Annotated[int | None, _option("FOLDS", "Lasso: the number of folds.")] = None,
-    draws: Annotated[int | None, _option("N", "Samplers: draws from each chain.")] = None,
+    l1_ratio: Annotated[float | None, Option("R", "Lasso: below 1, the elastic net.")] = None,
+    cv: Annotated[int | None, Option("FOLDS", "Lasso: the number of folds.")] = None,
+    draws: Annotated[int | None, Option("N", "Samplers: draws from each chain.")] = None,
     expected_nonzero: Annotated[
-        float | None, _option("K", "Horseshoe: how many terms are likely to matter.")
+        float | None, Option("K", "Horseshoe: how many terms are likely to matter.")
     ] = None,
-    random_state: Annotated[int | None, _option("SEED", "Seeds the folds or the chains.")] = None,
+    random_state: Annotated[int | None, Option("SEED", "Seeds the folds or the chains.")] = None,
     scheduler: Scheduler = None,
     *,
     reading: ReadOptions,

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from priorfit._base.errors import InputError
 from priorfit._base.progress import note
 from priorfit.cli.fit import Data
 from priorfit.cli.output import Level, protect_inputs
+from priorfit.cli.parsing import Argument, Option
 from priorfit.cli.reading import reads_tables
 from priorfit.tables.files.options import ReadOptions
 
@@ -22,21 +21,21 @@ if TYPE_CHECKING:
 
 @reads_tables
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A saved fit or curve.")],
+    model: Annotated[Path, Argument("MODEL", "A saved fit or curve.")],
     data: Data,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the CSV here instead of printing it.")
+        Path | None, Option("FILE", "Write the CSV here instead of printing it.")
     ] = None,
     keep: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN", help="Copy this column, such as an id. Repeatable."),
+        Option("COLUMN", "Copy this column, such as an id. Repeatable."),
     ] = None,
     level: Level = 0.95,
     noise: Annotated[
-        bool, typer.Option(help="Bound a new observation, or with --no-noise its mean.")
+        bool, Option(help="Bound a new observation, or with --no-noise its mean.")
     ] = True,
     original_scale: Annotated[
-        bool, typer.Option("--original-scale", help="Undo a transform of the response, as log.")
+        bool, Option(help="Undo a transform of the response, as log.", flag="--original-scale")
     ] = False,
     *,
     reading: ReadOptions,

@@ -3,22 +3,19 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from priorfit._base.errors import InputError
 from priorfit.cli.fit import Data, Report, Scheduler, deliver
 from priorfit.cli.output import Json, Level, protect_inputs
+from priorfit.cli.parsing import Argument, Option
 from priorfit.cli.reading import reads_tables
 from priorfit.tables.files.options import ReadOptions
 
 
 @reads_tables
 def update(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model saved by 'fit --save'.")],
+    model: Annotated[Path, Argument("MODEL", "A model saved by 'fit --save'.")],
     data: Data,
-    save: Annotated[
-        Path, typer.Option(metavar="OUT", help="Where to save the result. It may be MODEL.")
-    ],
+    save: Annotated[Path, Option("OUT", "Where to save the result. It may be MODEL.")],
     report: Report = None,
     as_json: Json = False,
     level: Level = 0.95,
