@@ -3,9 +3,10 @@
 Every estimator runs through its public `fit` with its defaults. Columns are AR(1) with
 correlation 0.5, and the signal's sd is 3 times the noise's. `X.T @ X`, on both cores, is the least
 that an exact method can do. Ours return the whole posterior; of the peers only `BayesianRidge` and
-statsmodels give any uncertainty. On sparse X, scikit-learn stops at a tolerance of 1e-4 and we at
-1e-9, and for the largest sparse job ours defers the posterior until it is asked for. Memory is the
-peak that `tracemalloc` sees.
+statsmodels give any uncertainty. On sparse X, scikit-learn stops by default at a residual of 1e-4
+and we at a proven error of 1e-9; with 500 columns or more ours defers the posterior until it is
+asked for. Memory is the peak that `tracemalloc` sees. Rows with three figures are timed at three
+sizes, on skewed columns with correlation 0.8.
 """
 
 from collections.abc import Callable, Iterator
@@ -94,8 +95,6 @@ def other_inputs() -> Iterator[Row]:
     X, y = regression_problem(200_000, 60, seed=1)
     rng = np.random.default_rng(1)
     levels = np.eye(20)[rng.integers(20, size=len(y))]
-    thin = sparse.random_array((200_000, 300), density=0.01, rng=rng, format="csr")
-    very_thin = sparse.random_array((1000, 50_000), density=0.002, rng=rng, format="csr")
     jobs = {
         "weights": (X, y, rng.uniform(1, 2, len(y))),
         "float32": (X.astype(np.float32), y.astype(np.float32)),
@@ -105,8 +104,6 @@ def other_inputs() -> Iterator[Row]:
         "50 targets": (X, y[:, None] + rng.normal(size=(len(y), 50))),
     }
     jobs = {f"200,000 x 60, {name}": arguments for name, arguments in jobs.items()} | {
-        "200,000 x 300, 1% filled": (thin, y),
-        "1,000 x 50,000, 0.2% filled": (very_thin, y[:1000]),
         "2,000,000 x 3": regression_problem(2_000_000, 3),
         "3,000 x 1,000": regression_problem(3000, 1000),
         "500 x 10,000": regression_problem(500, 10_000),
@@ -115,6 +112,21 @@ def other_inputs() -> Iterator[Row]:
         ours = fit_time(pf.Ridge(1.0), *arguments, budget=0.6)
         peer = fit_time(linear_model.Ridge(1.0), *arguments, budget=0.6)
         yield faster(f"`Ridge(alpha=1)`, {name}", ours, "scikit-learn", peer)
+
+
+def sparse_inputs() -> Iterator[Row]:
+    rng = np.random.default_rng(1)
+    for rows, columns, share in (
+        (200_000, 300, 0.01),
+        (1000, 50_000, 0.002),
+        (300_000, 20_000, 3e-4),
+    ):
+        X = sparse.random_array((rows, columns), density=share, rng=rng, format="csr")
+        y = X @ rng.normal(size=columns) + rng.normal(size=rows)
+        job = f"`Ridge(alpha=1)`, {rows:,} x {columns:,}, {100 * share:g}% filled"
+        ours = fit_time(pf.Ridge(1.0).fit(X, y), X, y)
+        for name, tol in (("scikit-learn", 1e-4), ("scikit-learn at `tol=1e-9`", 1e-9)):
+            yield faster(job, ours, name, fit_time(linear_model.Ridge(1.0, tol=tol), X, y))
 
 
 def prediction() -> Iterator[Row]:
@@ -228,4 +240,14 @@ def survey() -> Iterator[Row]:
     yield from across_sizes(sizes)
 
 
-PARTS = [many_rows, many_columns, long_path, other_paths, small, other_inputs, prediction, survey]
+PARTS = [
+    many_rows,
+    many_columns,
+    long_path,
+    other_paths,
+    small,
+    other_inputs,
+    sparse_inputs,
+    prediction,
+    survey,
+]

@@ -1,6 +1,7 @@
 """Tiny, tied and constant data: every outcome is the right answer or a clear error."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -71,6 +72,18 @@ def test_leave_one_out_matches_refits(seed):
         assert_allclose(path.loo_mse, expected, rtol=1e-7, atol=1e-12)
 
 
+@pytest.mark.parametrize("priors", [None, {3: pf.Normal(0, 5)}])
+@pytest.mark.parametrize("copies", [2, 5, 30])
+def test_copying_every_row_does_not_make_wide_data_look_noise_free(copies, priors):
+    X, y = twin.problem(60, 200)
+    plain = pf.Ridge(priors=priors).fit(X, y)
+    copied = pf.Ridge(priors=priors).fit(np.tile(X, (copies, 1)), np.tile(y, copies))
+    weighted = pf.Ridge(priors=priors).fit(X, y, np.full(60, copies))
+    assert_allclose(copied.alpha_, copies * plain.alpha_, rtol=1e-6)
+    assert_allclose(copied.noise_sd_, plain.noise_sd_, rtol=0.05)
+    assert_allclose(weighted.alpha_, copied.alpha_, rtol=1e-6)
+
+
 def test_a_few_copied_rows_do_not_make_wide_data_look_noise_free():
     X, y = twin.problem(60, 200)
     plain, rows = pf.Ridge().fit(X, y), np.arange(63) % 60
@@ -79,3 +92,11 @@ def test_a_few_copied_rows_do_not_make_wide_data_look_noise_free():
     assert_allclose(pf.Ridge().fit(X, y, np.bincount(rows)).alpha_, copied.alpha_)
     low_rank = X[:, :4] @ X[:4]
     assert pf.Ridge().fit(low_rank, low_rank[:, 0]).noise_sd_ < 1e-9
+
+
+@pytest.mark.parametrize("alpha", ["evidence", "loo"])
+def test_raw_columns_in_extreme_units_give_the_same_fit(alpha):
+    X, y = twin.problem(50, 3)
+    expected = pf.Ridge(alpha, standardize=False).fit(X, y).coef_
+    model = pf.Ridge(alpha, standardize=False).fit(X * 1e-100, y * 1e100)
+    assert_allclose(model.coef_ / 1e200, expected, rtol=1e-8)

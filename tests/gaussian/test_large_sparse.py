@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.base import clone
 
 import priorfit as pf
 
@@ -42,3 +43,34 @@ def test_an_estimate_past_the_posteriors_limit_is_optimal():
     assert_allclose(X.T @ (residuals - residuals.mean()), 2.0 * model.coef_, atol=1e-6)
     with pytest.raises(pf.InputError, match="at most 15,000"):
         model.coef_interval()
+
+
+@pytest.mark.parametrize("shape", [(60_000, 600), (600, 60_000)])
+def test_iteration_on_threads_is_optimal_for_each_target(shape):
+    X, y, weights = sparse_problem(*shape, 0.008)
+    targets = np.column_stack([y, np.full(len(y), 3.0), y[::-1]])
+    model = pf.Ridge(0.5, standardize=False).fit(X, targets, weights)
+    pulls = weights[:, None] * (targets - model.predict(X))
+    assert_allclose(pulls.sum(axis=0), 0, atol=1e-5)
+    slopes = X.T @ (pulls - np.outer(weights, pulls.sum(axis=0)) / weights.sum())
+    assert_allclose(slopes, 0.5 * model.coef_.T, atol=1e-6)
+
+
+def test_an_alpha_too_small_to_prove_warns_where_no_factor_can_be_had():
+    X = sparse.vstack([sparse.eye_array(15_001), sparse.eye_array(15_001) * 2], "csr")
+    with pytest.warns(pf.ConvergenceWarning, match="Raise alpha") as caught:
+        model = pf.Ridge(1e-30, fit_intercept=False).fit(X, X @ np.arange(15_001.0))
+    assert caught[0].filename == __file__
+    assert_allclose(model.coef_, np.arange(15_001.0), atol=1e-8)
+
+
+@pytest.mark.parametrize("estimator", [pf.LeastSquares(), pf.Ridge(), pf.Lasso(cv=3)], ids=repr)
+def test_the_kernel_for_many_sparse_rows_gives_the_dense_fit(estimator):
+    X, y, weights = sparse_problem(40_000, 151, 0.02)
+    targets = np.column_stack([y, y[::-1]])
+    expected = clone(estimator).fit(X.toarray(), targets, weights).coef_
+    for matrix in X, X.tocsc():
+        assert_allclose(clone(estimator).fit(matrix, targets, weights).coef_, expected, atol=1e-7)
+    X.data[-2] = np.nan
+    with pytest.raises(pf.InputError, match="NaN"):
+        clone(estimator).fit(X, y)

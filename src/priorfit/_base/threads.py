@@ -104,6 +104,14 @@ def parallel_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> 
         return list(pool.map(function, pending, timeout=threading.TIMEOUT_MAX / 2))
 
 
+def part_count(most: int) -> int:
+    """The largest power of two up to ``most``, as such a number of parts suits most machines.
+
+    Callers derive ``most`` from the data alone, so that sums round alike on any number of threads.
+    """
+    return 1 << max(1, most).bit_length() - 1
+
+
 def split_evenly(size: int, parts: int) -> list[slice]:
     """At most ``parts`` slices of nearly equal length that cover ``range(size)``."""
     parts = max(1, min(parts, size))

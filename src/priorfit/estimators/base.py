@@ -65,11 +65,13 @@ class LinearEstimator(RegressorMixin, BaseEstimator):
 
     def _summarize_more(self, X: Any, y: Any, sample_weight: Any, row_sd: Any) -> RowSummary:
         """The summary of further rows, which must have the fitted columns."""
-        self._new_rows(no_rows(X) if is_dask(X) else X)
         arguments = X, y, sample_weight, row_sd
         if is_dask(X):
+            self._new_rows(no_rows(X))
             return summarize_chunks(self._model(), *arguments, may_be_weightless=True)[0]
-        return summarize(check_rows(*arguments, may_be_weightless=True))
+        rows = check_rows(*arguments, may_be_weightless=True)
+        self._check_columns(X, rows.X)
+        return summarize(rows)
 
     def _adopt(self, fits: Sequence[LinearFit], X: Any, y: Any) -> Self:
         """Take on finished fits. Nothing changes before this, so a failed fit loses nothing."""
@@ -105,10 +107,13 @@ class LinearEstimator(RegressorMixin, BaseEstimator):
     def _new_rows(self, X: Any) -> Matrix:
         self._fitted()
         matrix = as_matrix(X)
+        self._check_columns(X, matrix)
+        return matrix
+
+    def _check_columns(self, X: Any, matrix: Matrix) -> None:
         plain = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
         if not (plain and matrix.shape[1] == self.n_features_in_):
             validate_data(self, X, skip_check_array=True, reset=False)
-        return matrix
 
     def _lazily(self, method: Callable[..., Any], X: Any, **options: Any) -> Any:
         """``method`` on each chunk of a Dask array, by a copy that no later fit can change."""

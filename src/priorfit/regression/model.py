@@ -136,7 +136,7 @@ class UncertainFit(LinearFit):
 
     @abstractmethod
     def predict_sd(self, X: Matrix, row_sd: FloatArray | float = 1.0) -> FloatArray:
-        """The sd of the distribution that ``predict_interval`` bounds."""
+        """The sd of the distribution that ``predict_interval`` bounds. X must be finite."""
 
     @abstractmethod
     def unseen_sd(self, level: float, penalty_factor: float = 1.0) -> float:

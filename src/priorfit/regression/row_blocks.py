@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 from scipy import sparse
 
-from priorfit._base.threads import blocks, parallel_map, split_evenly
+from priorfit._base.threads import blocks, parallel_map, part_count, split_evenly
 from priorfit._base.types import FloatArray, IntArray, Matrix
 from priorfit.regression.rows import Rows
 
@@ -18,6 +18,8 @@ BLOCK_CELLS = 40_000
 SPARSE_BLOCK_CELLS = 100_000
 # Above this share of non-zeros, BLAS on dense blocks beats sparse products.
 DENSE_SHARE = 0.04
+# Fewer non-zeros than this are not worth loading Numba for.
+KERNEL_CELLS = 100_000
 # Handing work to a thread pays from about this many multiplications.
 PART_WORK = 2_000_000
 MOST_PARTS = 16
@@ -52,14 +54,13 @@ class RowBlocks:
             picks = np.searchsorted(running, SAMPLE_SHARES * running[-1])
         if self.chosen is not None:
             picks = self.chosen[picks]
-        parts = dense(self.rows.X[picks]), self.rows.y[picks]
-        sample = np.concatenate(parts, axis=1, dtype=np.float64)
+        X, y, middle = self.rows.X[picks], self.rows.y[picks], len(picks) // 2
         if not self.is_sparse:
-            return np.sort(sample, axis=0)[len(picks) // 2]
+            return np.sort(np.concatenate([dense(X), y], axis=1, dtype=np.float64), axis=0)[middle]
         # Most of these columns are nearly all zero, and sorting them would only take time.
-        filled = np.count_nonzero(sample, axis=0) > len(picks) / 2
-        origin = np.zeros(sample.shape[1])
-        origin[filled] = np.sort(sample[:, filled], axis=0)[len(picks) // 2]
+        origin = np.append(np.zeros(self.n_columns), np.sort(y, axis=0)[middle])
+        if (filled := np.flatnonzero(np.bincount(X.tocsr().indices) > middle)).size:
+            origin[filled] = np.sort(dense(X[:, filled]), axis=0)[middle]
         return origin
 
     def locate(self, span: slice) -> IntArray | slice:
@@ -88,6 +89,14 @@ class RowBlocks:
                     combine, (function(self._block(each, buffer), each) for each in spans)
                 )
 
+        return self.total_of_parts(total_of, combine)
+
+    def total_of_parts(
+        self,
+        total_of: Callable[[slice], Total],
+        combine: Callable[[Total, Total], Total] = operator.iadd,
+    ) -> Total:
+        """Combine ``total_of(span)`` over a few long spans, each on a thread."""
         if (n_parts := self._part_count()) == 1:
             return total_of(slice(0, self.size))
         totals = parallel_map(total_of, split_evenly(self.size, n_parts))
@@ -100,10 +109,9 @@ class RowBlocks:
             return self._block(slice(0, self.size), buffer)
 
     def _part_count(self) -> int:
-        """Set by the shape alone, so that the sums round alike on any number of threads."""
         by_work = self.size * self.width * max(self.width, 32) // PART_WORK
         by_memory = max(2, self.size // (40 * self.width))
-        return 1 << max(1, min(by_work, by_memory, MOST_PARTS)).bit_length() - 1
+        return part_count(min(by_work, by_memory, MOST_PARTS))
 
     def _buffer(self, length: int) -> FloatArray:
         X = self.rows.X
@@ -111,28 +119,37 @@ class RowBlocks:
         # Long runs copy fastest, so very short rows are laid out by column too.
         return np.empty((length, self.width), order="F" if by_column or self.width < 12 else "C")
 
+    def _roots(self, span: slice) -> FloatArray | None:
+        return None if self.weights is None else np.sqrt(self.weights[self.locate(span)])[:, None]
+
     def _block(self, span: slice, buffer: FloatArray | None) -> Matrix:
-        located, split = self.locate(span), self.n_columns
-        X, y = self.rows.X[located], self.rows.y[located]
-        root = None if self.weights is None else np.sqrt(self.weights[located])[:, None]
+        located, split, roots = self.locate(span), self.n_columns, self._roots(span)
         if buffer is None:
-            return self._sparse_block(X, y, root)
+            X, y = self.sparse_parts(span)
+            first = np.ones((len(y), 1)) if roots is None else roots
+            return sparse.hstack([_as_sparse(first), X, _as_sparse(y)], "csr")
+        X, y = self.rows.X[located], self.rows.y[located]
         block = buffer[: len(y)]
         block[:, 0] = 1.0
         np.subtract(dense(X), self.origin[:split], out=block[:, 1 : 1 + split])
         np.subtract(y, self.origin[split:], out=block[:, 1 + split :])
-        if root is not None:
-            block *= root
+        if roots is not None:
+            block *= roots
         return block
 
-    def _sparse_block(self, X: Matrix, y: FloatArray, root: FloatArray | None) -> Matrix:
-        ones, split = _as_sparse(np.ones((len(y), 1))), self.n_columns
+    def sparse_parts(self, span: slice) -> tuple[Matrix, FloatArray]:
+        """A block's sparse X, which may share the rows' memory, and its y."""
+        located, split, roots = self.locate(span), self.n_columns, self._roots(span)
+        X, y = self.rows.X, self.rows.y[located] - self.origin[split:]
+        if self.chosen is not None or len(y) < self.size:
+            X = X[located]
         if self.origin[:split].any():  # only in columns that are mostly filled
-            X = X - ones @ sparse.csr_array(self.origin[None, :split])
-        block = sparse.hstack([ones, X, _as_sparse(y - self.origin[split:])], "csr")
-        if root is not None:
-            block.data *= np.repeat(root, np.diff(block.indptr))
-        return block
+            X = X - _as_sparse(np.ones((len(y), 1))) @ sparse.csr_array(self.origin[None, :split])
+        X = X.tocsr()
+        if roots is None:
+            return X, y
+        weighted = X.data * np.repeat(roots, np.diff(X.indptr))
+        return sparse.csr_array((weighted, X.indices, X.indptr), X.shape), y * roots
 
 
 def _as_sparse(full: FloatArray) -> Matrix:
@@ -161,7 +178,12 @@ def column_squares(matrix: Matrix) -> FloatArray:
 
 def cross_products(row_blocks: RowBlocks) -> FloatArray:
     """``B.T @ B`` for all the blocks ``B``: the weight, the sums and the sums of products."""
-    products = row_blocks.total(lambda block, _: dense(block.T @ block))
+    if row_blocks.is_sparse and row_blocks.rows.X.nnz >= KERNEL_CELLS:
+        from priorfit.regression.sparse_products import sparse_products
+
+        products = sparse_products(row_blocks)
+    else:
+        products = row_blocks.total(lambda block, _: dense(block.T @ block))
     check_squares(np.diagonal(products), products[0], row_blocks.rows)
     return products
 

@@ -5,7 +5,7 @@ coefficients alone. Given the noise it is Gaussian, so one quadrature over log n
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,12 +14,10 @@ import numpy as np
 from priorfit import conjugate
 from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray, IntArray
-from priorfit.regression.factoring import triangle
 from priorfit.regression.fit_summary import INTERCEPT
+from priorfit.regression.gaussian.evidence import TINY
+from priorfit.regression.gaussian.noise_quadrature import NoiseLikelihood, NoiseNodes
 from priorfit.regression.model import Columns
-
-# Nodes whose log density lies this far below the peak carry no weight in float64.
-NEGLIGIBLE = 40.0
 
 
 class Beliefs(NamedTuple):
@@ -85,44 +83,25 @@ class BeliefPosterior:
 
 
 class BeliefProblem:
-    """Residuals of ``[believed columns, y]``, turned so that the beliefs act independently."""
+    """Residuals of ``[believed columns, y]``, turned so that the beliefs act independently.
+
+    ``noise`` also takes a stack of such residuals, one for each of several alphas.
+    """
 
     def __init__(self, residuals: FloatArray, beliefs: Beliefs, rounding_rss: float) -> None:
         size = len(beliefs.columns)
-        upper = triangle(np.vstack([residuals, np.zeros((size + 1, size + 1))]))
-        self.slopes, self.response = upper[:size, :size], upper[:size, size]
-        self.rss = max(upper[size, size] ** 2, rounding_rss, 1e-300)
+        padding = np.zeros((*residuals.shape[:-2], size + 1, size + 1))
+        upper = np.asarray(np.linalg.qr(np.concatenate([residuals, padding], axis=-2), mode="r"))
+        self.slopes, self.response = upper[..., :size, :size], upper[..., :size, size]
+        self.rss = np.maximum(upper[..., size, size] ** 2, max(rounding_rss, TINY))
         left, self.strengths, right_transposed = np.linalg.svd(self.slopes @ beliefs.root)
-        self.surprises = left.T @ (self.response - self.slopes @ beliefs.mean)
-        self.axes = beliefs.root @ right_transposed.T
+        unexpected = self.response - self.slopes @ beliefs.mean
+        self.surprises = np.vecdot(left.mT, unexpected[..., None, :])
+        self.axes = beliefs.root @ right_transposed.mT
 
-    def log_likelihood(self, log_sd: FloatArray, dof: float) -> FloatArray:
-        """Of the noise, with the coefficients integrated out."""
-        variance = np.exp(2 * log_sd)
-        squares = self.strengths[:, None] ** 2
-        each = np.log1p(squares / variance) + self.surprises[:, None] ** 2 / (variance + squares)
-        return -(dof * np.log(2 * np.pi * variance) + self.rss / variance + each.sum(axis=0)) / 2
-
-    def noise_nodes(
-        self, dof: float, noise_sd: float | None
-    ) -> tuple[FloatArray, FloatArray, float]:
-        """Values of the noise sd, their posterior probabilities, and the log evidence."""
-        if noise_sd is not None:
-            log_sd, log_step = np.log([noise_sd]), 0.0
-        else:
-            largest = self.rss + self.surprises @ self.surprises
-            low, high = np.log([self.rss / dof, largest / dof]) / 2
-            log_sd, step = _cover_peaks(
-                lambda nodes: self.log_likelihood(nodes, dof),
-                low - 2 - math.log1p(1 / dof),
-                high + 4 + NEGLIGIBLE / dof,
-                sharpness=2 * dof,
-            )
-            log_step = math.log(2 * step)  # the prior 1/σ² is 2 for each unit of log σ
-        values = self.log_likelihood(log_sd, dof)
-        weights = np.exp(values - values.max())
-        log_evidence = float(values.max() + np.log(weights.sum()) + log_step)
-        return np.exp(log_sd), weights / weights.sum(), log_evidence
+    def noise(self, dof: float, noise_sd: float | None) -> NoiseNodes:
+        strengths, surprises = np.atleast_2d(self.strengths, self.surprises)
+        return NoiseLikelihood(self.rss.ravel(), strengths, surprises, dof).integrate(noise_sd)
 
     def given_noise(self, noise_sds: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The posterior means and variances along ``axes``, as beliefs x nodes."""
@@ -145,21 +124,3 @@ class BeliefProblem:
             return np.full(size, np.nan), np.full(size, np.nan)
         inverse = np.linalg.inv(self.slopes)
         return inverse @ self.response, noise_sd * np.linalg.norm(inverse, axis=1)
-
-
-def _cover_peaks(
-    log_density: Callable[[FloatArray], FloatArray], low: float, high: float, *, sharpness: float
-) -> tuple[FloatArray, float]:
-    """Evenly spaced nodes wherever there is mass, and their spacing.
-
-    A belief at odds with the data can give the noise two narrow peaks. ``sharpness`` bounds their
-    curvature, and so how far a coarse lattice can underestimate one.
-    """
-    nodes, step = np.linspace(low, high, 64, retstep=True)
-    while True:
-        values = log_density(nodes)
-        nodes = nodes[values > values.max() - NEGLIGIBLE - sharpness * step**2]
-        if step < min(0.7 / math.sqrt(sharpness), 0.15):
-            return nodes, float(step)
-        step /= 2
-        nodes = (nodes[:, None] + [-step / 2, step / 2]).ravel()

@@ -1,10 +1,12 @@
 """The fit of one target under ``priors=``, whose columns the system holds as further targets."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from priorfit._base.errors import InputError
+from priorfit._base.threads import blocks
 from priorfit._base.types import FloatArray
 from priorfit.regression.factoring import triangle
 from priorfit.regression.gaussian.beliefs import BeliefPosterior, BeliefProblem, Beliefs
@@ -13,6 +15,9 @@ from priorfit.regression.gaussian.evidence import integrate_alpha, log_alpha_pri
 from priorfit.regression.gaussian.fit import GaussianFit
 from priorfit.regression.gaussian.search import maximize
 from priorfit.regression.gaussian.solution import solve
+
+# Bounds the memory of the problems that are solved at once, each at its own alpha.
+STACKED_CELLS = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +34,10 @@ class BeliefFitter(FitBuilder):
     def fit_at(self, alpha: float, rule: str = "given") -> GaussianFit:
         system, beliefs, held = self.system, self.beliefs, len(self.beliefs.columns)
         joint = solve(system, alpha, self._regressed)
-        problem = self._problem(joint.residuals, joint.shrunk_coef)
+        problem = self._problem(np.vstack([joint.residuals, joint.shrunk_coef]))
         self._require_proper_noise(problem)
-        noise_sds, probabilities, log_evidence = problem.noise_nodes(system.dof, self.noise_sd)
-        log_evidence += system.log_constant - joint.log_det / 2
+        noise_sds, probabilities, (log_evidence,) = problem.noise(system.dof, self.noise_sd)
+        log_evidence = float(log_evidence + system.log_constant - joint.log_det / 2)
         means, variances = problem.given_noise(noise_sds)
         average = means @ probabilities
 
@@ -76,9 +81,9 @@ class BeliefFitter(FitBuilder):
     def _rounding(self) -> FloatArray:
         return self.system.rounding[self.beliefs.columns]
 
-    def _problem(self, *residuals: FloatArray) -> BeliefProblem:
+    def _problem(self, residuals: FloatArray) -> BeliefProblem:
         rounding_rss = self.system.rounding_rss[self.target]
-        return BeliefProblem(np.vstack(residuals), self.beliefs, rounding_rss)
+        return BeliefProblem(residuals, self.beliefs, rounding_rss)
 
     def _require_proper_noise(self, problem: BeliefProblem) -> None:
         if self.noise_sd is None and self.system.dof <= problem.rank(self._rounding):
@@ -93,19 +98,31 @@ class BeliefFitter(FitBuilder):
         along, outside = (each[:, self._regressed] for each in system.projections)
         outside, typical = triangle(outside), system.typical_alpha
 
-        def log_evidence(alpha: float) -> float:
-            problem = self._problem(outside, np.sqrt(alpha / (squares + alpha))[:, None] * along)
-            log_det = np.log1p(squares / alpha).sum()
-            return problem.noise_nodes(system.dof, self.noise_sd)[2] - log_det / 2
+        def log_evidences(alphas: FloatArray, dof: float) -> FloatArray:
+            damped = np.sqrt(alphas[:, None] / (squares + alphas[:, None]))[..., None] * along
+            beside = np.broadcast_to(outside, (len(alphas), *outside.shape))
+            problem = self._problem(np.concatenate([beside, damped], axis=1))
+            log_dets = np.log1p(squares / alphas[:, None]).sum(axis=1)
+            return problem.noise(dof, self.noise_sd).log_evidences - log_dets / 2
 
-        def log_posterior(alphas: FloatArray) -> FloatArray:
-            evidences = np.array([log_evidence(alpha) for alpha in alphas[0]])
+        def log_posterior(
+            alphas: FloatArray, dof: float = system.dof, typical: float = typical
+        ) -> FloatArray:
+            length = 1 + STACKED_CELLS // (along.shape[1] * (sum(along.shape) + 200))
+            spans = blocks(slice(0, alphas.size), length)
+            evidences = np.concatenate([log_evidences(alphas[0, span], dof) for span in spans])
             return evidences + log_alpha_prior(alphas, typical)
 
-        low = min(typical / 4, self._least_alpha(self._problem(outside), along))
-        best = maximize(log_posterior, low, 4 * (squares.sum() + typical), typical)
+        flat = self._problem(outside)
+        rank = len(squares) + flat.rank(self._rounding)
+        low, high = min(typical / 4, self._least_alpha(flat, along)), 4 * (squares.sum() + typical)
+        chosen = best = maximize(log_posterior, low, high, typical)
+        if self.noise_sd is None and system.exact_by_copies(flat.rss, rank)[self.target]:
+            typical *= system.copies(rank)
+            distinct = partial(log_posterior, dof=rank, typical=typical)
+            chosen = maximize(distinct, low, high + 4 * typical, typical)
         integrated = integrate_alpha(log_posterior, best, len(squares))
-        return float(best[0]), float(integrated[0] + system.log_constant)
+        return float(chosen[0]), float(integrated[0] + system.log_constant)
 
     def _least_alpha(self, flat: BeliefProblem, along: FloatArray) -> float:
         """As in ``Evidence.best_alpha``, with the largest coefficients that the beliefs leave."""

@@ -89,8 +89,9 @@ class Covariance:
         return scaled @ scaled.T + (self.dual.dense() if self.dual else 0.0)
 
     def draw(self, size: int, rng: np.random.Generator) -> FloatArray:
-        along = rng.standard_normal((size, len(self.variances))) * np.sqrt(self.variances)
-        return along @ self.root.T + (self.dual.draw(size, rng) if self.dual else 0.0)
+        scaled = self.root * np.sqrt(self.variances)
+        draws = rng.standard_normal((size, len(self.variances))) @ scaled.T
+        return draws + self.dual.draw(size, rng) if self.dual else draws
 
 
 @dataclass(frozen=True, eq=False)

@@ -83,9 +83,10 @@ class Evidence:
         """For each problem, the mode of the posterior of log(alpha)."""
         # The posterior rises below `low` and falls above `high`, as its derivative shows.
         variance = self.rss / self.dof if self.noise_sd is None else self.noise_sd**2
-        inverse_squares = 1 / np.where(self.squares > 0, self.squares, np.inf)
-        size = np.vecdot(self.projections, inverse_squares)
-        low = np.minimum(self.typical_alpha / 4, (variance + TINY) / (2 * size + TINY)).min()
+        # Each factor is free of units, which could otherwise overflow their product.
+        inverse = self.typical_alpha[:, None] / np.where(self.squares > 0, self.squares, np.inf)
+        size = np.vecdot(self.projections / np.reshape(variance + TINY, (-1, 1)), inverse)
+        low = (self.typical_alpha / np.maximum(4, 2 * size)).min()
         high = 4 * (self.squares.sum(axis=1) + self.typical_alpha).max()
 
         def log_posterior(alphas: FloatArray) -> FloatArray:

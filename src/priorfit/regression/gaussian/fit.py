@@ -100,10 +100,13 @@ class GaussianFit(UncertainFit):
         return self.distribution(np.array(self.intercept), spreads)
 
     def _ask_predictive(
-        self, question: Callable[["Distribution"], Any], X: Matrix, row_sd: FloatArray | float
+        self,
+        question: Callable[["Distribution"], Any],
+        loc: FloatArray,
+        X: Matrix,
+        row_sd: FloatArray | float,
     ) -> FloatArray:
         """Answers along the last axis, a block of rows at a time, since mixtures are bulky."""
-        loc = self.predict(X)
         spreads = map_row_blocks(lambda block: self.spreads(block, 1.0), X)
         spreads[:, 0] += row_sd**2
         spans = list(blocks(slice(0, len(loc)), 4096 if self.beliefs else 65_536)) or [slice(0)]
@@ -122,11 +125,13 @@ class GaussianFit(UncertainFit):
     def predict_interval(
         self, X: Matrix, level: float = 0.95, row_sd: FloatArray | float = 1.0
     ) -> Interval:
-        low, high = self._ask_predictive(lambda each: each.interval(level), X, row_sd)
+        low, high = self._ask_predictive(
+            lambda each: each.interval(level), self.predict(X), X, row_sd
+        )
         return low, high
 
     def predict_sd(self, X: Matrix, row_sd: FloatArray | float = 1.0) -> FloatArray:
-        return self._ask_predictive(lambda each: each.sd(), X, row_sd)
+        return self._ask_predictive(lambda each: each.sd(), np.zeros(X.shape[0]), X, row_sd)
 
     def unseen_sd(self, level: float, penalty_factor: float = 1.0) -> float:
         penalty = (self.alpha or 0.0) * penalty_factor

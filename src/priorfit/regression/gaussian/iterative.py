@@ -4,24 +4,27 @@ The estimate costs some passes over the non-zeros. The posterior needs a dense f
 far more, and for the largest data would not fit in memory.
 """
 
+import warnings
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from priorfit._base.types import FloatArray, Matrix
+from priorfit._base.errors import ConvergenceWarning
+from priorfit._base.threads import serial_blas
+from priorfit._base.types import FloatArray
 from priorfit.regression.gaussian.fit import GaussianFit
 from priorfit.regression.gaussian.models import RidgeModel
+from priorfit.regression.gaussian.sparse_system import SparseSystem
 from priorfit.regression.model import Columns
-from priorfit.regression.row_blocks import RowBlocks, check_squares, column_squares, is_thin
+from priorfit.regression.row_blocks import is_thin
 from priorfit.regression.row_summary import LARGEST_SIDE, RowSummary, summarize
 from priorfit.regression.rows import Rows
 
 # With fewer rows or columns than this, the dense factor is as quick.
 LEAST_SIDE = 500
-# The proven bound on the coefficients' error, relative to their length.
-TOLERATED_ERROR = 1e-9
+# Rounding can stop the proof short of the accuracy aimed for. Past this, the estimate is not used.
+TOLERATED_ERROR = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,64 +59,30 @@ class DeferredFit:
         return getattr(self.problem.fits[self.target], name)
 
 
+@serial_blas()  # its threads would wake for each long dot product, and spin against the pool
 def fit_iteratively(model: RidgeModel, rows: Rows, columns: Columns) -> list[DeferredFit] | None:
-    """None where the problem does not suit, or where the answer cannot be proved accurate."""
+    """None where the problem does not suit, or where a dense factor will do better."""
     alpha, side = model.alpha, min(rows.X.shape)
     if isinstance(alpha, str) or model.priors or side < LEAST_SIDE or not is_thin(rows.X):
         return None
-    factors = columns.penalty_factors(model.penalty_factor)
-    if not (alpha and factors.all()):
+    if not (alpha and columns.penalty_factors(model.penalty_factor).all()):
         return None
-    size = columns.size
-    blocks = RowBlocks(
-        rows, origin=None if model.fit_intercept else np.zeros(size + rows.y.shape[1])
-    )
-    block = blocks.whole()
-    with np.errstate(all="ignore"):
-        sums, squares = block.T @ (block @ np.eye(1, blocks.width)[0]), column_squares(block)
-    check_squares(squares, sums, rows)
-    means = sums / sums[0] * model.fit_intercept
-    spread = np.sqrt(np.maximum(squares / sums[0] - means**2, 0.0))[1:]
-    reach = 1 / (columns.scales(spread, standardize=model.standardize) * np.sqrt(factors))
-    center = blocks.origin + means[1:]
-    # A dense factor is the better buy after about this many steps, if there can be one.
-    most_steps = max(200, side**3 // (200 * block.nnz)) if side <= LARGEST_SIDE else 20_000
-    own_rows = rows.take(np.arange(len(rows.y)))  # a copy, which the caller cannot change later
-    problem, fits = DeferredProblem(model, own_rows, columns), []
+    can_factor = side <= LARGEST_SIDE
+    # A dense factor is the better buy after about this many steps.
+    most_steps = max(200, side**3 // (200 * (rows.X.nnz + side))) if can_factor else 20_000
+    # The caller may change the arrays before asking for the posterior.
+    problem, fits = DeferredProblem(model, deepcopy(rows), columns), []
+    system = SparseSystem(model, rows, columns)
     for target in range(rows.y.shape[1]):
-        coef = _conjugate_gradients(block, means, reach, target, alpha, most_steps)
-        if coef is None:
-            return None
-        intercept = float(center[size + target] - center[:size] @ coef)
-        fits.append(DeferredFit(problem, target, coef, intercept, float(alpha), columns))
+        coef, intercept, error = system.solve(alpha, target, most_steps)
+        if not error <= TOLERATED_ERROR:
+            if can_factor:
+                return None
+            warnings.warn(
+                f"At alpha = {alpha:g} the coefficients' relative error is proved only to be under "
+                f"{error:.1e}, and X is too large to factor. Raise alpha.",
+                ConvergenceWarning,
+                stacklevel=5,
+            )
+        fits.append(DeferredFit(problem, target, coef, intercept, alpha, columns))
     return fits
-
-
-def _conjugate_gradients(
-    block: Matrix, means: FloatArray, reach: FloatArray, target: int, alpha: float, most_steps: int
-) -> FloatArray | None:
-    """Solve ``(Z'Z + alpha I) w = Z'y``. The error in ``w`` is at most the residual over alpha."""
-    size, transposed = len(reach), block.T
-
-    def times_gram(shrunk: FloatArray, of_y: float = 0.0) -> FloatArray:
-        padded = np.zeros(len(means))
-        padded[1 : 1 + size], padded[1 + size + target] = shrunk * reach, of_y
-        padded[0] = -means @ padded  # centres through the block's column of ones
-        product = transposed @ (block @ padded)
-        return (product - means * product[0])[1 : 1 + size] * reach + alpha * shrunk
-
-    shrunk = np.zeros(size)
-    direction = residual = times_gram(shrunk, 1.0)
-    squares = residual @ residual
-    for _ in range(most_steps):
-        allowed = alpha * TOLERATED_ERROR * np.linalg.norm(shrunk)
-        if np.sqrt(squares) <= allowed / 10:
-            is_proved = np.linalg.norm(times_gram(shrunk, -1.0)) <= allowed
-            return shrunk * reach if is_proved else None
-        pushed = times_gram(direction)
-        step = squares / (direction @ pushed)
-        shrunk += step * direction
-        residual, earlier = residual - step * pushed, squares
-        squares = residual @ residual
-        direction = residual + squares / earlier * direction
-    return None

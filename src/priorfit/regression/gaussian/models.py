@@ -111,14 +111,18 @@ class RidgeModel(GaussianModel):
     def needs_rows(self, n_rows: int, n_columns: int) -> str | None:
         return "alpha='loo' needs every row to choose alpha" if self.alpha == "loo" else None
 
+    def reach(self, spread: FloatArray, columns: Columns) -> FloatArray:
+        """Each coefficient's prior sd in units of ``noise_sd / √alpha``; infinite if it is free."""
+        stiffness = columns.scales(spread, standardize=self.standardize)
+        if self.penalty_factor is not None or not self.shrinks:
+            stiffness *= np.sqrt(columns.penalty_factors(self.penalty_factor)) * self.shrinks
+        with np.errstate(divide="ignore"):
+            return 1 / stiffness
+
     def system(
         self, summary: RowSummary, columns: Columns, beliefs: Beliefs | None = None
     ) -> RidgeSystem:
-        spread = summary.spread(fit_intercept=self.fit_intercept)
-        stiffness = columns.scales(spread, standardize=self.standardize)
-        stiffness *= np.sqrt(columns.penalty_factors(self.penalty_factor)) * self.shrinks
-        with np.errstate(divide="ignore"):
-            reach = 1 / stiffness
+        reach = self.reach(summary.spread(fit_intercept=self.fit_intercept), columns)
         held = NO_COLUMNS if beliefs is None else beliefs.columns
         return RidgeSystem(summary, reach, fit_intercept=self.fit_intercept, held=held)
 
@@ -153,8 +157,11 @@ class RidgeModel(GaussianModel):
             evidence = system.evidence(self.noise_sd)
             alphas = evidence.best_alpha()
             integrated = evidence.integrated(alphas)
-            if self.noise_sd is None and (copied := system.exact_by_copies).any():
-                distinct = replace(evidence, dof=len(system.spectrum.values))
+            rank = len(system.spectrum.values)
+            copied = system.exact_by_copies(evidence.rss, rank)
+            if self.noise_sd is None and copied.any():
+                typical = evidence.typical_alpha * system.copies(rank)
+                distinct = replace(evidence, dof=rank, typical_alpha=typical)
                 alphas = np.where(copied, distinct.best_alpha(), alphas)
         if self.alpha == "loo":
             if rows is None:

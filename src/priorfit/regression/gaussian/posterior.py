@@ -79,9 +79,10 @@ class GaussianPosterior:
             return (
                 fit.coef + draws * beliefs.noise_sds[nodes, None] + (beliefs.directions @ along).T
             )
-        if np.isfinite(fit.dof):
-            draws *= np.sqrt(fit.dof / rng.chisquare(fit.dof, (size, 1)))
-        return fit.coef + noise_sd * draws
+        is_known = np.isinf(fit.dof)
+        draws *= noise_sd / np.sqrt(1 if is_known else rng.chisquare(fit.dof, (size, 1)) / fit.dof)
+        draws += fit.coef
+        return draws
 
     def marginal(self, term: int | str) -> "Distribution":
         """The distribution of one coefficient, by position or name, or of ``"Intercept"``."""

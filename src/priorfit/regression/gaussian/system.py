@@ -102,18 +102,21 @@ class RidgeSystem:
         """For each of y's columns, the residual sum of squares that is only rounding."""
         return (EPSILON * self.lengths[self.summary.n_columns :]) ** 2
 
-    @property
-    def exact_by_copies(self) -> BoolArray:
+    def exact_by_copies(self, rss: FloatArray, rank: int) -> BoolArray:
         """For each of y's columns, whether wide data fit it exactly because some rows are copies.
 
-        A copy seems to prove that there is no noise, and the evidence then has no maximum. Where
-        the columns miss most directions, an exact fit is believed instead.
+        A copy seems to prove that there is no noise, and the evidence then has no maximum. An
+        exact fit is believed instead where the ``rank`` directions that leave ``rss`` are very few
+        for the rows, or are most of those that the columns could have.
         """
-        rank, summary = len(self.spectrum.values), self.summary
-        if not (rank < self.dof <= 2 * rank and summary.count <= len(self.shrunk.positions)):
-            return np.zeros(summary.n_targets, dtype=bool)
-        lengths = self.lengths[summary.n_columns :]
-        return column_squares(self.projections[1]) < EXACT_SHARE * lengths**2
+        n_varying = np.count_nonzero(self.shrunk.squares)
+        is_wide = self.summary.count <= n_varying or 2 * rank < n_varying
+        could_be_copies = is_wide and rank < self.dof <= rank * max(rank, 2)
+        return could_be_copies & (rss < EXACT_SHARE * self.lengths[self.summary.n_columns :] ** 2)
+
+    def copies(self, rank: int) -> float:
+        """How often each row appears on average, if ``rank`` degrees of freedom are distinct."""
+        return self.summary.count / (self.summary.count - self.dof + rank)
 
     @property
     def log_constant(self) -> float:
