@@ -35,18 +35,8 @@ def assert_same_posterior(first, second, units=1.0):
     assert_allclose(shares.T - [0.25, 0.5, 0.75], 0, atol=0.07)
 
 
-def random_checks(estimator):
-    reason = "equal posteriors give draws that agree only within Monte Carlo error"
-    return {
-        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
-    }
-
-
 @allow_short_runs
-@parametrize_with_checks(
-    [pf.BayesianLasso(draws=50, chains=1), pf.Horseshoe(draws=50, chains=1)],
-    expected_failed_checks=random_checks,
-)
+@parametrize_with_checks([pf.BayesianLasso(draws=50, chains=1), pf.Horseshoe(draws=50, chains=1)])
 def test_scikit_learn_protocol(estimator, check):
     check(estimator)
 
@@ -67,7 +57,27 @@ def test_weights_count_rows(estimator):
     X, y = problem()
     counts = np.arange(len(y)) % 4
     repeated = estimator().fit(X.repeat(counts, axis=0), y.repeat(counts))
-    assert_same_posterior(estimator().fit(X, y, counts), repeated)
+    assert_allclose(
+        estimator().fit(X, y, counts).draws_["coef"], repeated.draws_["coef"], atol=1e-8
+    )
+
+
+@both_priors
+@pytest.mark.parametrize("copies", [np.full(15, 3), 1 + (np.arange(15) < 4)], ids=["all", "some"])
+def test_copies_of_wide_rows_do_not_prove_that_there_is_no_noise(estimator, copies):
+    X, y = problem((15, 60))
+    once, repeated = estimator().fit(X, y), estimator().fit(X.repeat(copies, 0), y.repeat(copies))
+    assert repeated.converged_
+    assert_allclose(repeated.noise_sd_, once.noise_sd_, rtol=0.15)
+    if np.ptp(copies) == 0:
+        assert_same_posterior(once, repeated)
+
+
+@allow_short_runs
+def test_copies_that_disagree_measure_the_noise():
+    X, y = problem((15, 60))
+    y = y.repeat(3) + np.tile([-0.01, 0, 0.01], 15)
+    assert_allclose(pf.Horseshoe(draws=100).fit(X.repeat(3, 0), y).noise_sd_, 0.01, rtol=0.2)
 
 
 @both_shapes

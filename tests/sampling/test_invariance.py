@@ -13,6 +13,7 @@ from priorfit.regression.sampling.moves.state import (
     Schedule,
     State,
     new_collapsed,
+    new_focus,
     new_scratch,
 )
 from priorfit.regression.sampling.moves.step import run_steps
@@ -74,7 +75,8 @@ def p_values(shape, prior, schedule, *, believed=None, replicates=1200, capacity
         state = State(
             coef, variances, design.response - coef @ design.columns, scalars, rng.permutation(size)
         )
-        parts = design, believed or prior, schedule, state, new_scratch(design), group
+        focus = new_focus(design, state, np.resize([1.0, 6.0, 2.0], size))
+        parts = design, believed or prior, schedule, state, new_scratch(design), group, focus
         start = coef[0]
         run_steps(*parts, rng, (0, 10), 10, False, draws)
         moved += draws[0, 0] != start
@@ -85,12 +87,12 @@ def p_values(shape, prior, schedule, *, believed=None, replicates=1200, capacity
 
 
 ROUTES = {
-    "lasso sweeps": (LASSO, Schedule(0, 0, 0, 0, 2)),
-    "lasso blocks": (LASSO, Schedule(1, 2, 0, 0, 0)),
-    "fixed rate": (FIXED, Schedule(3, 0, 0, 0, 0)),
-    "horseshoe sweeps": (HORSESHOE, Schedule(0, 0, 0, 0, 3)),
-    "horseshoe blocks": (HORSESHOE, Schedule(1, 2, 0, 0, 0)),
-    "horseshoe collapsed": (HORSESHOE, Schedule(0, 0, 1, 4, 0)),
+    "lasso sweeps": (LASSO, Schedule(0, 0, 0, 0, 2, 0)),
+    "lasso blocks": (LASSO, Schedule(1, 2, 0, 0, 0, 0)),
+    "fixed rate": (FIXED, Schedule(3, 0, 0, 0, 0, 0)),
+    "horseshoe sweeps": (HORSESHOE, Schedule(0, 0, 0, 0, 3, 0)),
+    "horseshoe blocks": (HORSESHOE, Schedule(1, 2, 0, 0, 0, 0)),
+    "horseshoe collapsed": (HORSESHOE, Schedule(0, 0, 1, 4, 0, 0)),
 }
 
 
@@ -101,8 +103,14 @@ def test_steps_keep_the_joint_distribution(route, shape):
     assert min(found.values()) > 1e-4, found
 
 
+@pytest.mark.parametrize("collapse_period", [0, 1])
+def test_a_focus_keeps_the_joint_distribution(collapse_period):
+    found = p_values((4, 7), HORSESHOE, Schedule(0, 0, collapse_period, 4, 0, 6), replicates=3000)
+    assert min(found.values()) > 1e-4, found
+
+
 def test_a_full_group_keeps_the_joint_distribution():
-    found = p_values((30, 24), Prior(True, True, 1.0), Schedule(0, 0, 1, 15, 0))
+    found = p_values((30, 24), Prior(True, True, 1.0), Schedule(0, 0, 1, 15, 0, 0))
     assert min(found.values()) > 1e-4, found
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from priorfit._base.threads import parallel_map
 from priorfit._base.types import FloatArray
+from priorfit.regression.sampling.attention import Attention
 from priorfit.regression.sampling.moves.state import (
     Prior,
     Schedule,
@@ -15,6 +16,7 @@ from priorfit.regression.sampling.moves.state import (
     aligned_copy,
     aligned_zeros,
     new_collapsed,
+    new_focus,
     new_scratch,
 )
 from priorfit.regression.sampling.moves.step import run_steps
@@ -41,6 +43,7 @@ class Chains:
         self.problem, self.prior, self.generators, self.report = problem, prior, generators, report
         self.states = [self._dispersed_start(rng) for rng in generators]
         self.steps_taken = 0  # by each chain
+        self.attention = Attention(len(problem.design.squares))
         self._call_steps = max(1, 2_000_000 // (problem.design.columns.size + 1000))
 
     def _dispersed_start(self, rng: np.random.Generator) -> State:
@@ -68,11 +71,14 @@ class Chains:
         problem, stop = self.problem, threading.Event()
         table = np.empty((len(self.states), count, problem.divisors.size + 3))
 
+        widths = 1 / self.attention.shares if schedule.focus_steps else np.empty(0)
+
         def run_chain(chain: int) -> None:
-            design, rng, done = problem.design, self.generators[chain], 0
+            design, state, rng, done = problem.design, self.states[chain], self.generators[chain], 0
             raw = np.empty((count, len(design.squares) + 2))
             group = new_collapsed(min(len(design.squares), MOST_MEMBERS))
-            parts = design, self.prior, schedule, self.states[chain], new_scratch(design), group
+            focus = new_focus(design, state, widths)
+            parts = design, self.prior, schedule, state, new_scratch(design), group, focus
             while done < count * thin:
                 if stop.is_set():
                     return
@@ -89,4 +95,6 @@ class Chains:
         finally:
             stop.set()  # after Ctrl-C, this ends the chains still running
         self.steps_taken += count * thin
+        if schedule.focus_steps:
+            self.attention.learn(problem, table)
         return table

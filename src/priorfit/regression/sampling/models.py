@@ -18,11 +18,12 @@ from priorfit.regression.model import Columns, LinearFit, Model
 from priorfit.regression.row_summary import RowSummary, add_summaries
 from priorfit.regression.rows import Rows
 from priorfit.regression.sampling.chains import Chains
+from priorfit.regression.sampling.copies import count_distinct_rows
 from priorfit.regression.sampling.description import convergence_problem
 from priorfit.regression.sampling.fit import SampledFit
 from priorfit.regression.sampling.memory import check_memory
 from priorfit.regression.sampling.moves.state import Prior
-from priorfit.regression.sampling.problem import Problem, is_wide, make_problem
+from priorfit.regression.sampling.problem import is_wide, make_problem
 from priorfit.regression.sampling.running import run_chains, usual_draws
 
 MOST_CHAINS = 1000
@@ -72,16 +73,10 @@ class SampledModel(Model):
     def fit_summaries(self, summaries: Sequence[RowSummary], columns: Columns) -> list[SampledFit]:
         factors = columns.penalty_factors(self.penalty_factor)
         _check_range(np.where(factors, factors, 1.0), "penalty_factor")
-        options = {"fit_intercept": self.fit_intercept, "standardize": self.standardize}
-        with serial_blas():  # BLAS rounds differently on threads, and chains amplify a last bit
+        with serial_blas():  # BLAS rounds differently on threads, and a seed fixes every bit
             summary = add_summaries(summaries)
             self._check_memory(summary.n_rows, summary.n_targets, factors)
-            fits = [
-                self._sample(
-                    make_problem(summary, columns, factors, at, **options), summary, columns
-                )
-                for at in range(summary.n_targets)
-            ]
+            fits = [self._sample(summary, columns, factors, at) for at in range(summary.n_targets)]
         for fit in fits:
             if not fit.diagnostics.converged:
                 warnings.warn(convergence_problem(fit), ConvergenceWarning, stacklevel=4)
@@ -92,8 +87,13 @@ class SampledModel(Model):
         side = n_rows if is_wide(n_rows, factors) else factors.size
         check_memory(self.chains, draws, factors.size, side, n_targets)
 
-    def _sample(self, problem: Problem, summary: RowSummary, columns: Columns) -> SampledFit:
-        prior = self.prior(summary, int(np.count_nonzero(problem.design.squares)))
+    def _sample(
+        self, summary: RowSummary, columns: Columns, factors: FloatArray, target: int
+    ) -> SampledFit:
+        distinct = count_distinct_rows(summary, target)
+        options = {"fit_intercept": self.fit_intercept, "standardize": self.standardize}
+        problem = make_problem(distinct, columns, factors, target, **options)
+        prior = self.prior(distinct, int(np.count_nonzero(problem.design.squares)))
         generators = np.random.Generator(np.random.SFC64(self.random_state)).spawn(self.chains)
         with track("Sampling, sweeps made") as report:
             chains = Chains(problem, prior, generators, report)

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorfit._base.checks import check_integer
+from priorfit._base.checks import as_generator, check_integer
 from priorfit._base.errors import InputError
 from priorfit._base.threads import blocks, parallel_map
 from priorfit._base.types import FloatArray, Seed
 from priorfit.conjugate import Distribution
 from priorfit.regression.row_summary import LARGEST_SIDE
-from priorfit.regression.terms import contrast_weights
+from priorfit.regression.terms import contrast_weights, only_term
 
 if TYPE_CHECKING:
     from priorfit.regression.sampling.fit import SampledFit
@@ -124,12 +124,12 @@ class SampledPosterior:
     def sample(self, size: int, *, rng: Seed = None) -> FloatArray:
         """The draws in a random order, as ``size`` x columns. None repeats until all are used."""
         pooled = self._fit.pooled
-        order = np.random.default_rng(rng).permutation(len(pooled))
+        order = as_generator(rng).permutation(len(pooled))
         return pooled[np.resize(order, check_integer(size, "size", least=0)), :-3]
 
     def marginal(self, term: int | str) -> Draws:
         """The distribution of one coefficient, by position or name, or of ``"Intercept"``."""
-        return self.contrast({term: 1.0})
+        return self.contrast(only_term(term, self._fit.columns))
 
     def contrast(
         self, weights: ArrayLike | Mapping[str, float] | Mapping[int | str, float]

@@ -164,4 +164,5 @@ def _design(matrix: FloatArray, gram: FloatArray, dof: float, resolution: float)
     stored = aligned_zeros(width, padded(n_rows))
     stored[:, :n_rows] = matrix.T
     squares = column_squares(matrix[:, :-1])
-    return Design(stored[:-1], stored[-1], squares, gram, n_rows, dof, dof * resolution**2)
+    floor = dof * resolution**2
+    return Design(stored[:-1], stored[-1], squares, np.ones(width - 1), gram, n_rows, dof, floor)

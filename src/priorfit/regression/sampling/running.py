@@ -32,9 +32,9 @@ def run_chains(
         table[:, :, -1] = level
         return diagnostics
 
-    cap = max_sweeps or sweep_cap(chains.problem.design)
     usual = usual_draws(len(chains.states), chains.problem.divisors.size)
     schedule, thin = warm_up(chains)
+    cap = max_sweeps or sweep_cap(chains, schedule)
     table = chains.draw(draws or usual, thin, schedule)
     diagnostics = check(table)
     while draws is None and not diagnostics.converged:

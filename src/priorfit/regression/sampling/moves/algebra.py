@@ -25,14 +25,25 @@ _syrk = _fortran("blas", "dsyrk", 10)
 # Fortran's lower triangle is the upper one of an array stored by rows.
 _LOWER, _PLAIN = np.frombuffer(b"L", np.uint8), np.frombuffer(b"N", np.uint8)
 _ONE = np.ones(1)
+# Up to this side a call of LAPACK, which takes a lock, costs more than the factor.
+SMALL_SIDE = 24
 
 
 @compiled()
 def cholesky(matrix: FloatArray, sizes: NDArray[np.int32]) -> bool:
     """Replace the upper triangle by R, where the matrix is R'R. False if that fails."""
-    sizes[0] = len(matrix)
-    _potrf(_LOWER.ctypes, sizes.ctypes, matrix.ctypes, sizes.ctypes, sizes[1:].ctypes)
-    return sizes[1] == 0
+    side = sizes[0] = len(matrix)
+    if side > SMALL_SIDE:
+        _potrf(_LOWER.ctypes, sizes.ctypes, matrix.ctypes, sizes.ctypes, sizes[1:].ctypes)
+        return sizes[1] == 0
+    for i in range(side):  # R' goes below the diagonal, where its rows are at hand
+        square = matrix[i, i] - dot(matrix[i], matrix[i], i)
+        if not square > 0:
+            return False
+        matrix[i, i] = pivot = np.sqrt(square)
+        for k in range(i + 1, side):
+            matrix[i, k] = matrix[k, i] = (matrix[i, k] - dot(matrix[i], matrix[k], i)) / pivot
+    return True
 
 
 @compiled()

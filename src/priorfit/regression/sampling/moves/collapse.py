@@ -37,11 +37,11 @@ def collapsed_sweep(
     design: Design, state: State, group: Collapsed, size: int, rng: Generator
 ) -> None:
     noise, scale = state.scalars[NOISE], state.scalars[SCALE]
-    variances, capacity, heaviest = state.variances, len(group.members), 0.0
-    for squares in design.squares:
-        heaviest = max(heaviest, squares)
+    variances, capacity, heaviest, total = state.variances, len(group.members), 0.0, 0.0
+    for column in range(len(variances)):
+        heaviest, total = max(heaviest, design.squares[column]), total + design.widths[column]
     # The prior expects at most `size` variances above the second bound.
-    low = max(LEAST_LEVERAGE / heaviest, (scale / np.tan(np.pi / 2 * size / len(variances))) ** 2)
+    low = max(LEAST_LEVERAGE / heaviest, (scale / np.tan(np.pi / 2 * size / total)) ** 2)
     high, count = MOST_LEVERAGE / heaviest, 0
     for variance in variances:
         count += low < variance < high
@@ -53,7 +53,7 @@ def collapsed_sweep(
             information, pull = project(design, state, group, column)
             admit(design, state, group, column, information, pull)
 
-    for turn in range(len(variances)):
+    for turn in range(len(state.order)):
         column = state.order[turn]
         is_member = low < variances[column] < high
         if is_member:
@@ -62,7 +62,8 @@ def collapsed_sweep(
         if not is_member:
             information, pull = _trade(design, state, group, turn, information, pull, rng)
             column = state.order[turn]
-        variance = draw_horseshoe_variance(variances[column], scale, information, pull / noise, rng)
+        width = scale * design.widths[column]
+        variance = draw_horseshoe_variance(variances[column], width, information, pull / noise, rng)
         if not (low < variance < high and group.n_members[0] == capacity):
             variances[column] = variance
         if low < variances[column] < high:
@@ -104,6 +105,7 @@ def _trade(
         column, member = order[turn], group.members[place]
         passed = variances[member]
         gain = _trade_gain(state, group, place, column, information, pull)
+        gain += _prior_gain(design, state, column, member)
         # Barker's rule. Under Metropolis's, twins would trade every time, in step with thinning.
         if rng.random() * (1 + np.exp(-gain)) < 1:
             release(group, place)
@@ -150,6 +152,15 @@ def _trade_gain(
     fit = column_pull**2 / traded - member_pull**2 / precision
     fit += left_pull**2 / after - pull**2 / before
     return (fit / noise**2 - np.log(traded * after / (precision * before))) / 2
+
+
+@compiled(forceinline=True)
+def _prior_gain(design: Design, state: State, first: int, second: int) -> float:
+    """The change in log prior if two columns traded variances: none, where their widths agree."""
+    a, b = design.widths[first] ** 2, design.widths[second] ** 2
+    unit = state.scalars[SCALE] ** 2
+    u, v = state.variances[first] / unit, state.variances[second] / unit
+    return np.log((a + u) / (a + v) * (b + v) / (b + u))
 
 
 @compiled()

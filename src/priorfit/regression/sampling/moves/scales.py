@@ -62,13 +62,14 @@ def rescale(
     it by the data. Proposals keep their direction until one is refused (Gustafson's guided walk).
     """
     noise, scale = state.scalars[NOISE], state.scalars[SCALE]
-    ratios, residual, length = scratch.ratios, scratch.vector, len(state.residual)
+    ratios = scratch.ratios[: len(state.coef)]
+    residual, length = scratch.vector, len(state.residual)
     stride = state.scalars[FLOW_STRIDE]
     direction = np.copysign(0.5 + rng.random(), rng.random() - 0.5)
     squares = dot(state.residual, state.residual, length)
     for _ in range(proposals):
         growth = np.exp(direction * stride)
-        gain = _flow(design.squares, prior, state.variances, scale, growth, ratios)
+        gain = _flow(design, prior, state.variances, scale, growth, ratios)
         gain += log_scale_prior(prior, scale * growth) - log_scale_prior(prior, scale)
         set_multiple(residual, 1.0, state.residual, length)
         for column in range(len(ratios)):
@@ -88,7 +89,7 @@ def rescale(
 
 @compiled()
 def _flow(
-    squares: FloatArray,
+    design: Design,
     prior: Prior,
     variances: FloatArray,
     scale: float,
@@ -104,15 +105,16 @@ def _flow(
     shift, total = (growth**2 - 1) / (growth**2 + 1), 0.0
     for start in range(0, len(ratios), CHUNK):
         span, product = slice(start, start + CHUNK), 1.0
-        some_squares, some_variances, some_ratios = squares[span], variances[span], ratios[span]
+        squares, widths = design.squares[span], design.widths[span]
+        some_variances, some_ratios = variances[span], ratios[span]
         for i in range(len(some_ratios)):
-            leverage = LEVERAGE_WEIGHT * some_variances[i] * some_squares[i]
+            leverage = LEVERAGE_WEIGHT * some_variances[i] * squares[i]
             middle = leverage + shift - 1
             freedom = 2 / (middle + 2 + np.sqrt(middle**2 + 4 * leverage))  # 1 / (1 + m)
             ratio = (1 + shift * freedom) / (1 - shift * freedom)
             some_ratios[i] = np.sqrt(ratio)
             product *= (1 + shift * freedom**2) / (1 - shift * freedom**2)
-            old = some_variances[i] / scale**2
+            old = some_variances[i] / (scale * widths[i]) ** 2
             new = old * ratio / growth**2
             if prior.horseshoe:
                 product *= (1 + old) / ((1 + new) * some_ratios[i] * growth)

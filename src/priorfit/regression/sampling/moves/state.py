@@ -22,6 +22,7 @@ class Design(NamedTuple):
     columns: FloatArray  # one to a row, padded
     response: FloatArray  # padded
     squares: FloatArray  # of each column
+    widths: FloatArray  # of each horseshoe prior, over the global scale: 1, except in a focus
     gram: FloatArray  # of [X, y] for tall data, whose columns form a triangle; empty if wide
     n_rows: int  # before padding
     dof: float
@@ -42,6 +43,7 @@ class Schedule(NamedTuple):
     collapse_period: int
     collapse_size: int  # the number of coefficients that the prior expects to be integrated out
     flow_proposals: int  # for the global scale, after each sweep
+    focus_steps: int  # on a few columns, after each step on all of them
 
 
 class State(NamedTuple):
@@ -73,6 +75,15 @@ class Collapsed(NamedTuple):
     slopes: FloatArray  # of the visited column, regressed on the members
 
 
+class Focus(NamedTuple):
+    """Room for the problem of a few columns."""
+
+    widths: FloatArray  # a column is among them about once in this many times
+    chosen: IntArray
+    design: Design
+    state: State
+
+
 def padded(size: int) -> int:
     return -(-size // LANES) * LANES
 
@@ -99,8 +110,21 @@ def new_scratch(design: Design) -> Scratch:
         crossed=aligned_zeros(wide_side, wide_side),
         panel=aligned_zeros(PANEL, wide_side),
         vector=aligned_zeros(length),
-        ratios=aligned_zeros(n_columns),
+        ratios=aligned_zeros(n_columns + 1),
         sizes=np.zeros(3, np.int32),
+    )
+
+
+def new_focus(design: Design, state: State, widths: FloatArray) -> Focus:
+    size = len(widths) + 1
+    squares, own_widths, coef, variances = aligned_zeros(4, size)
+    chosen, order = np.zeros((2, size), np.intp)
+    columns = aligned_zeros(size, len(design.response))  # most of it is never touched
+    return Focus(
+        widths,
+        chosen,
+        design._replace(columns=columns, squares=squares, widths=own_widths, gram=np.empty((0, 0))),
+        state._replace(coef=coef, variances=variances, order=order),
     )
 
 

@@ -42,11 +42,12 @@ def draw_laplace_variances(prior: Prior, state: State, rng: Generator) -> None:
 def sweep(design: Design, prior: Prior, state: State, rng: Generator) -> None:
     """Draw each coefficient. The horseshoe first updates its variance, with it integrated out."""
     noise, scale = state.scalars[NOISE], state.scalars[SCALE]
-    for column in range(len(state.coef)):
+    for column in range(len(state.order)):
         information, variance = design.squares[column], state.variances[column]
         pull = dot_column(design, column, state.residual) + information * state.coef[column]
         if prior.horseshoe:
-            variance = draw_horseshoe_variance(variance, scale, information, pull / noise, rng)
+            width = scale * design.widths[column]
+            variance = draw_horseshoe_variance(variance, width, information, pull / noise, rng)
             state.variances[column] = variance
         coef = draw_coefficient(variance, information, pull, noise, rng)
         set_coefficient(design, state, column, coef)
