@@ -5,8 +5,9 @@ correlation 0.5, and the signal's sd is 3 times the noise's. `X.T @ X`, on both 
 that an exact method can do. Ours return the whole posterior; of the peers only `BayesianRidge` and
 statsmodels give any uncertainty. On sparse X, scikit-learn stops by default at a residual of 1e-4
 and we at a proven error of 1e-9; with 500 columns or more ours defers the posterior until it is
-asked for. Memory is the peak that `tracemalloc` sees. Rows with three figures are timed at three
-sizes, on skewed columns with correlation 0.8.
+asked for. Memory is the peak that `tracemalloc` sees. Rows with several figures are timed at
+several sizes, and `RidgeCV` there tries 13 alphas. The three-size rows have skewed columns with
+correlation 0.8.
 """
 
 from collections.abc import Callable, Iterator
@@ -240,6 +241,28 @@ def survey() -> Iterator[Row]:
     yield from across_sizes(sizes)
 
 
+def shapes() -> Iterator[Row]:
+    alphas, sizes = np.geomspace(1e-2, 1e4, 13), {}
+    for rows, columns, targets in ((100, 2000, 1), (600, 600, 1), (3000, 1000, 1), (5000, 30, 500)):
+        X, y = regression_problem(rows, columns, seed=3)
+        label = f"{rows:,} x {columns:,}"
+        if targets > 1:
+            y = y[:, None] + np.random.default_rng(3).normal(size=(rows, targets))
+            label += f" with {targets} targets"
+        search = linear_model.RidgeCV(alphas, alpha_per_target=True)
+        pairs = {
+            "`LeastSquares()`": (pf.LeastSquares(), linear_model.LinearRegression()),
+            "`Ridge(alpha=1)`": (pf.Ridge(1.0), linear_model.Ridge(1.0)),
+            "`Ridge()`": (pf.Ridge(), search),
+            '`Ridge(alpha="loo")`': (pf.Ridge("loo"), search),
+        }
+        sizes[label] = {
+            job: (partial(ours.fit, X, y), f"`{type(peer).__name__}`", partial(peer.fit, X, y))
+            for job, (ours, peer) in pairs.items()
+        }
+    yield from across_sizes(sizes, budget=0.4)
+
+
 PARTS = [
     many_rows,
     many_columns,
@@ -250,4 +273,5 @@ PARTS = [
     sparse_inputs,
     prediction,
     survey,
+    shapes,
 ]

@@ -224,3 +224,45 @@ def test_fits_from_several_threads_and_after_a_fork():
         assert reader.poll(60)
         assert_array_equal(reader.recv(), expected)
         child.join()
+
+
+@pytest.mark.parametrize("kind", ["plain", "few rows", "sparse", "exact", "dependent"])
+@pytest.mark.parametrize(
+    "estimator",
+    [pf.LeastSquares(), pf.Ridge(), pf.Ridge("loo"), pf.Ridge(2.0, fit_intercept=False)],
+    ids=repr,
+)
+def test_hundreds_of_targets_are_each_fitted_as_if_alone(estimator, kind):
+    rng = np.random.default_rng(0)
+    X = rng.normal(3, 1, (40 if kind == "few rows" else 900, 7))
+    if kind == "sparse":
+        X *= rng.random(X.shape) < 0.03
+    if kind == "dependent":
+        X[:, 0] = X[:, 1]
+    noise = rng.normal(size=(len(X), 300)) * (1e-9 if kind == "exact" else rng.uniform(1, 9, 300))
+    y, weights = 50 + X @ rng.normal(size=(7, 300)) + noise, rng.integers(1, 4, len(X))
+    matrix = sparse.csr_array(X) if kind == "sparse" else X
+    models = [clone(estimator).fit(matrix, y, weights)]
+    if getattr(estimator, "alpha", None) != "loo":
+        first = clone(estimator).fit(matrix[:20], y[:20], weights[:20])
+        models.append(first.partial_fit(matrix[20:], y[20:], weights[20:]))
+    for target in (0, 151, 299):
+        alone = clone(estimator).fit(X, y[:, target], weights)
+        for model in models:
+            assert_allclose(model.coef_[target], alone.coef_, rtol=1e-7, atol=1e-9)
+            assert_allclose(model.noise_sd_[target], alone.noise_sd_, rtol=1e-4)
+            assert_allclose(
+                model.predict_interval(X[:3])[0][:, target], alone.predict_interval(X[:3])[0]
+            )
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_sparse_rows_get_the_intervals_of_dense_ones(offset):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(900, 60)) * (rng.random((900, 60)) < 0.015)
+    X[:, 0] = offset + rng.normal(size=900)
+    model = pf.Ridge().fit(X, X[:, 1] + rng.normal(size=900))
+    widths = [
+        np.subtract(*model.predict_interval(rows, noise=False)) for rows in (sparse.csr_array(X), X)
+    ]
+    assert_allclose(*widths, rtol=1e-10)

@@ -97,3 +97,22 @@ def test_an_ill_conditioned_group_stays_out_of_a_dependence_beside_it():
     model, reduced = pf.LeastSquares().fit(X, y), pf.LeastSquares().fit(X[:, :-1], y)
     assert model.dependent_columns_ == ["x9", "x10", "x11"]
     assert_allclose(model.coef_[:9], reduced.coef_[:9], rtol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(200, 45), (45, 60), (45, 200)])
+def test_many_clear_columns_or_rows_give_the_pseudoinverse(shape):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=shape) * rng.uniform(1, 5, shape[1]), rng.normal(size=shape[0])
+    model, inverse = (
+        pf.LeastSquares(noise_sd=1).fit(X, y),
+        np.linalg.pinv(X - X.mean(axis=0), 1e-12),
+    )
+    assert_allclose(model.coef_, inverse @ y, atol=1e-12)
+    is_tall = shape[0] > shape[1]
+    assert_allclose(model.coef_se_, np.linalg.norm(inverse, axis=1) if is_tall else np.inf)
+
+
+def test_one_copied_column_in_square_data_leaves_the_others_determined():
+    X = np.random.default_rng(0).normal(size=(8, 8))
+    X[:, 5] = X[:, 2]
+    assert pf.LeastSquares().fit(X, np.arange(8.0)).dependent_columns_ == ["x2", "x5"]

@@ -13,6 +13,8 @@ from priorfit._base.threads import serial_blas
 from priorfit._base.types import EPSILON, FloatArray, IntArray, Matrix
 from priorfit.regression.row_blocks import (
     RowBlocks,
+    check_squares,
+    column_squares,
     cross_products,
     dense,
 )
@@ -21,11 +23,17 @@ from priorfit.regression.row_blocks import (
 WEAK_SHARE = 1e-4
 # Below this many multiplications Householder's method is as quick as the sums of products.
 SMALL_WORK = 200_000
+# With more targets than this, and than twice the columns, their own products are most of the work.
+MANY_TARGETS = 32
 # Below this size NumPy's wrapper costs as much as the decomposition, and BLAS wakes no threads.
 SMALL_CELLS = 8_000
 
 
 def factor_rows(blocks: RowBlocks) -> tuple[FloatArray, Matrix]:
+    n_targets = blocks.rows.y.shape[1]
+    has_many_targets = n_targets > max(2 * blocks.n_columns, MANY_TARGETS)
+    if has_many_targets and blocks.size > blocks.n_columns and (found := _by_projection(blocks)):
+        return found
     if blocks.size < blocks.width:
         return _by_rotation(blocks)
     if blocks.size * blocks.width**2 < SMALL_WORK:
@@ -64,6 +72,21 @@ def pivoted_cholesky(gram: FloatArray, norms: FloatArray) -> tuple[FloatArray, I
     return upper, order
 
 
+def root_of_inverse(gram: FloatArray, sizes: FloatArray | float) -> FloatArray | None:
+    """A triangular root of ``gram``'s inverse, overwriting it, or None if rounding would spoil it.
+
+    ``sizes`` are the sums of squares that the rounding in each row and column follows.
+    """
+    if not gram.size:
+        return None
+    with lapack_threads(len(gram)):
+        upper, failed = lapack.dpotrf(gram.T, overwrite_a=True)
+        if failed:
+            return None
+        root = lapack.dtrtri(upper, overwrite_c=True)[0]
+    return root if (column_squares(root.T) * sizes).max() * WEAK_SHARE <= 10 else None
+
+
 def _by_householder(blocks: RowBlocks) -> tuple[FloatArray, FloatArray]:
     upper = blocks.total(
         lambda block, _: triangle(block),
@@ -87,6 +110,29 @@ def _by_cholesky(blocks: RowBlocks) -> tuple[FloatArray, FloatArray] | None:
             return None
         upper = resolved
     return means, upper.take(np.argsort(order), axis=1)
+
+
+def _by_projection(blocks: RowBlocks) -> tuple[FloatArray, FloatArray] | None:
+    """Skip the products of one target with another, and put all their residuals in one row."""
+    size = blocks.n_columns
+
+    def sums(block: Matrix, _: slice) -> FloatArray:
+        return np.vstack([dense(block[:, : 1 + size].T @ block), column_squares(block)])
+
+    totals = blocks.total(sums, height=size + 2)
+    check_squares(totals[-1], totals[0], blocks.rows)
+    means = totals[0, 1:] / totals[0, 0]
+    scatter = totals[1:-1, 1:] - np.outer(totals[1:-1, 0], means)
+    squares, own_squares = totals[-1, 1:], totals[-1, 1 + size :]
+    root = root_of_inverse(scatter[:, :size].copy(), 10 * squares[:size])
+    if root is None:
+        return None
+    factor = np.vstack([root.T @ scatter, np.zeros(len(means))])
+    rss = (squares - totals[0, 1:] * means - column_squares(factor))[size:]
+    if (rss < WEAK_SHARE * own_squares).any():
+        return None
+    factor[-1, size:] = np.sqrt(rss)
+    return means, factor
 
 
 def _resolve_weak_columns(

@@ -73,11 +73,15 @@ class RowBlocks:
         combine: Callable[[Total, Total], Total] = operator.iadd,
         *,
         keep_sparse: bool = True,
+        height: int | None = None,
     ) -> Total:
-        """Combine ``function(block, span)`` over all blocks. The block is reused afterwards."""
+        """Combine ``function(block, span)`` over all blocks. The block is reused afterwards.
+
+        A result is taken to be a square of the block's width, unless ``height`` says otherwise.
+        """
         stay_sparse = self.is_sparse and keep_sparse
-        # Long enough that a width x width result for each block costs little beside the block.
-        length = max(BLOCK_CELLS // self.width, 4 * self.width)
+        # Long enough that the result for each block costs little beside the block.
+        length = max(BLOCK_CELLS // self.width, 4 * (height or self.width))
         if stay_sparse:
             length = max(length, SPARSE_BLOCK_CELLS * len(self.rows.y) // (self.rows.X.nnz + 1))
 

@@ -24,7 +24,8 @@ class RowSummary:
 
     The factor is a small stand-in for the centred, weighted rows: ``factor.T @ factor`` is their
     matrix of sums of products. It never has more rows than columns, nor more than the data had,
-    so wide data cost no columns x columns matrix. It is sparse only for wide sparse data.
+    so wide data cost no columns x columns matrix. It is sparse only for wide sparse data. Each
+    target is fitted as if alone, so the products of one target with another need not be kept.
     """
 
     factor: Matrix

@@ -37,7 +37,7 @@ class BeliefFitter(FitBuilder):
         problem = self._problem(np.vstack([joint.residuals, joint.shrunk_coef]))
         self._require_proper_noise(problem)
         noise_sds, probabilities, (log_evidence,) = problem.noise(system.dof, self.noise_sd)
-        log_evidence = float(log_evidence + system.log_constant - joint.log_det / 2)
+        log_evidence = (log_evidence + system.log_constant - joint.log_det / 2).item()
         means, variances = problem.given_noise(noise_sds)
         average = means @ probabilities
 
@@ -64,7 +64,7 @@ class BeliefFitter(FitBuilder):
             data_sd=data_sd,
         )
         return replace(
-            self.ridge(solution, self.target, alpha, rule),
+            self.ridge(solution, [self.target], [alpha], rule)[0],
             noise_sd=float((probabilities @ noise_sds**-2) ** -0.5),
             log_evidence=log_evidence,
             integrated_log_evidence=log_evidence,

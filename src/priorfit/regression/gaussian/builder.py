@@ -1,18 +1,21 @@
-"""From a solved system to the fit of one target."""
+"""From a solved system to the fit of each target."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 
-from priorfit._base.types import IntArray
+from priorfit._base.types import FloatArray, IntArray
 from priorfit.regression.gaussian.evidence import log_noise_evidence
 from priorfit.regression.gaussian.fit import GaussianFit
 from priorfit.regression.gaussian.solution import Solution
 from priorfit.regression.gaussian.system import RidgeSystem
 from priorfit.regression.model import Columns
+from priorfit.regression.row_blocks import column_squares
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,34 +24,44 @@ class FitBuilder:
     columns: Columns
     noise_sd: float | None
 
-    def flat(self, solution: Solution, target: int, **ridge_fields: Any) -> GaussianFit:
-        """The fit of least squares, to which ``ridge`` adds its own fields."""
+    def flat(
+        self, solution: Solution, targets: Sequence[int], extras: Iterable[dict[str, Any]] = ()
+    ) -> list[GaussianFit]:
+        """The fits of least squares. ``extras`` are each target's further fields, for ridge."""
         system, summary, size = self.system, self.system.summary, self.columns.size
-        coef = solution.coef[:, 0]
-        return GaussianFit(
-            coef=coef,
-            intercept=float(system.center[size + target] - system.center[:size] @ coef),
+        center, coefs, places = system.center[:size], solution.coef.T, np.add(size, targets)
+        rss = column_squares(solution.residuals)
+        noise_sds = np.full_like(rss, self.noise_sd or math.nan)
+        if self.noise_sd is None and system.dof > 0:
+            noise_sds = np.sqrt((rss + column_squares(solution.shrunk_coef)) / system.dof)
+        build = partial(
+            GaussianFit,
             names=self.columns.given_names,
-            noise_sd=self.noise_sd or self._estimate_noise(solution),
-            covariance=solution.covariance,
-            center=system.center[:size],
+            center=center,
             center_variance=system.fit_intercept / summary.weight,
             dof=system.dof if self.noise_sd is None else math.inf,
             n_rows=summary.n_rows,
             count=summary.count,
-            rss=solution.rss,
-            total_squares=float(system.lengths[size + target] ** 2),
             free=system.free.positions,
-            constant=self._constant,
+            constant=self._constant(),
             dependence=system.free.dependence,
-            **ridge_fields,
         )
+        intercepts, totals = system.center[places] - coefs @ center, system.lengths[places] ** 2
+        figures = np.array([intercepts, noise_sds, rss, totals]).T.tolist()
+        each = zip(coefs, figures, cycle(solution.covariances), cycle(extras or [{}]))
+        return [
+            build(
+                coef=coef,
+                intercept=intercept,
+                noise_sd=noise_sd,
+                rss=own_rss,
+                total_squares=total,
+                covariance=covariance,
+                **extra,
+            )
+            for coef, (intercept, noise_sd, own_rss, total), covariance, extra in each
+        ]
 
-    def _estimate_noise(self, solution: Solution) -> float:
-        dof = self.system.dof
-        return math.sqrt(solution.penalized_rss / dof) if dof > 0 else math.nan
-
-    @cached_property
     def _constant(self) -> IntArray:
         shrunk, unscaled = self.system.shrunk, self.columns.unscaled
         constant = shrunk.positions[shrunk.squares == 0]
@@ -57,22 +70,27 @@ class FitBuilder:
     def ridge(
         self,
         solution: Solution,
-        target: int,
-        alpha: float,
+        targets: Sequence[int],
+        alphas: Sequence[float],
         rule: str = "given",
-        integrated: float | None = None,
-    ) -> GaussianFit:
-        """``integrated`` is the log evidence with a learned alpha integrated out."""
+        integrated: FloatArray | None = None,
+    ) -> list[GaussianFit]:
+        """``integrated`` holds the log evidences with a learned alpha integrated out."""
         system = self.system
-        squares = np.maximum(solution.penalized_rss, system.rounding_rss[target])
+        squares = column_squares(solution.residuals) + column_squares(solution.shrunk_coef)
+        squares = np.maximum(squares, system.rounding_rss.take(targets))
         residual_part = log_noise_evidence(squares, system.dof, self.noise_sd)
-        log_evidence = float(residual_part - solution.log_det / 2 + system.log_constant)
-        return self.flat(
-            solution,
-            target,
-            alpha=float(alpha),
-            alpha_rule=rule,
-            prior_scale=system.reach / math.sqrt(alpha or 1.0),
-            log_evidence=log_evidence,
-            integrated_log_evidence=log_evidence if integrated is None else integrated,
-        )
+        evidences = residual_part - solution.log_det / 2 + system.log_constant
+        both = np.array([evidences, evidences if integrated is None else integrated]).T.tolist()
+        priors = [(alpha, system.reach / math.sqrt(alpha or 1.0)) for alpha in alphas]
+        extras = [
+            {
+                "alpha": alpha,
+                "alpha_rule": rule,
+                "prior_scale": prior_scale,
+                "log_evidence": given,
+                "integrated_log_evidence": overall,
+            }
+            for (given, overall), (alpha, prior_scale) in zip(both, cycle(priors))
+        ]
+        return self.flat(solution, targets, extras)

@@ -8,6 +8,9 @@ from priorfit._base.threads import blocks
 from priorfit._base.types import BoolArray, FloatArray, IntArray, Matrix
 from priorfit.regression.row_blocks import column_squares
 
+# A difference of less than this share of its terms has lost too many digits.
+CANCELLED_SHARE = 1e-3
+
 
 @dataclass(frozen=True, eq=False)
 class DualCovariance:
@@ -39,11 +42,16 @@ class DualCovariance:
         return coef
 
     def quadratic(self, weights: FloatArray) -> FloatArray:
-        # A sum of squares, where Woodbury's difference would cancel at a small alpha.
         shrunk = self._pull_back(weights)
-        dual = self._dual(shrunk)
-        shrunk -= dual @ self.design * self.reach
-        return column_squares(shrunk.T) / self.alpha + column_squares(dual.T)
+        along = (shrunk * self.reach) @ self.design.T @ self.mix
+        lengths = column_squares(shrunk.T)
+        unseen = lengths - along**2 @ self.gains
+        # Where Woodbury's difference cancels, a sum of squares gives the same with its digits.
+        if (cancelled := unseen < CANCELLED_SHARE * lengths).any():
+            dual = (along[cancelled] * self.gains) @ self.mix.T
+            outside = shrunk[cancelled] - dual @ self.design * self.reach
+            unseen[cancelled] = column_squares(outside.T) + self.alpha * column_squares(dual.T)
+        return unseen / self.alpha
 
     def diagonal(self) -> FloatArray:
         size, scaled_mix = len(self.reach), self.mix * np.sqrt(self.gains)
@@ -51,8 +59,9 @@ class DualCovariance:
         seen = np.concatenate([column_squares(scaled_mix.T @ self.design[:, s]) for s in spans])
         unseen = 1 - seen * self.reach**2
         variances = unseen * self.reach**2 / self.alpha
-        for column in np.union1d(self.free, np.flatnonzero(unseen < 1e-5)):
-            variances[column] = self.quadratic(np.eye(1, size, column))[0]
+        doubtful = np.union1d(self.free, np.flatnonzero(unseen < CANCELLED_SHARE))
+        for span in blocks(slice(0, len(doubtful)), 64):
+            variances[doubtful[span]] = self.quadratic(np.arange(size) == doubtful[span, None])
         return variances
 
     def dense(self) -> FloatArray:

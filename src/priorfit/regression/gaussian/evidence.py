@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from priorfit._base.threads import blocks, parallel_map
 from priorfit._base.types import FloatArray
 from priorfit.regression.gaussian.search import maximize
 
@@ -13,6 +14,8 @@ from priorfit.regression.gaussian.search import maximize
 TINY = 1e-300
 # A fit that leaves less than this share of y's sum of squares is exact.
 EXACT_SHARE = 1e-24
+# Thousands of targets are scored some at a time, in blocks that stay in the cache.
+BLOCK_CELLS = 100_000
 
 
 def log_noise_evidence(penalized_rss: FloatArray, dof: float, noise_sd: float | None) -> FloatArray:
@@ -68,12 +71,20 @@ class Evidence:
 
     def _variation(self, alphas: FloatArray) -> FloatArray:
         """The part that depends on alpha, kept apart from the large rest for its digits."""
-        ratios = self.squares[:, None, :] / alphas[:, :, None]
+        length = 1 + BLOCK_CELLS // (1 + alphas.shape[1] * self.squares.shape[1])
+        if len(alphas) <= length:
+            return self._variation_of(slice(None), alphas)
+        spans = blocks(slice(0, len(alphas)), length)
+        return np.vstack(parallel_map(lambda span: self._variation_of(span, alphas[span]), spans))
+
+    def _variation_of(self, problems: slice, alphas: FloatArray) -> FloatArray:
+        squares = self.squares if len(self.squares) == 1 else self.squares[problems]
+        ratios = squares[:, None, :] / alphas[:, :, None]
         log_det = np.log1p(ratios).sum(axis=2)
         ratios += 1
-        excess = (np.reciprocal(ratios, out=ratios) @ self.projections[:, :, None])[:, :, 0]
+        excess = (np.reciprocal(ratios, out=ratios) @ self.projections[problems, :, None])[:, :, 0]
         if self.noise_sd is None:
-            return -(log_det + self.dof * np.log1p(excess / (self.rss[:, None] + TINY))) / 2
+            return -(log_det + self.dof * np.log1p(excess / (self.rss[problems, None] + TINY))) / 2
         return -(log_det + excess / self.noise_sd**2) / 2
 
     def _log_prior(self, alphas: FloatArray) -> FloatArray:

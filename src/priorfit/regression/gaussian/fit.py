@@ -18,6 +18,7 @@ from priorfit.regression.gaussian.noise_mixture import NoiseMixture
 from priorfit.regression.gaussian.posterior import GaussianPosterior
 from priorfit.regression.model import Interval, UncertainFit
 from priorfit.regression.prediction import map_row_blocks
+from priorfit.regression.row_blocks import is_thin
 
 if TYPE_CHECKING:
     from priorfit.conjugate import Distribution
@@ -99,6 +100,23 @@ class GaussianFit(UncertainFit):
         spreads = self.spreads(np.zeros((1, self.coef.size)), 1.0)[0]
         return self.distribution(np.array(self.intercept), spreads)
 
+    def _sparse_spreads(self, X: Matrix) -> FloatArray | None:
+        """The rows' spreads, centred after the product where that keeps the digits."""
+        covariance = self.covariance
+        if covariance.dual or self.dependence or self.beliefs:
+            return None
+        root = np.multiply(covariance.root, np.sqrt(covariance.variances), order="C")
+        if (np.abs(self.center) @ np.abs(root)).max(initial=0.0) > 1e3 * self.center_variance**0.5:
+            return None
+        shift = self.center @ root
+
+        def of_block(block: Matrix) -> FloatArray:
+            along = block @ root
+            along -= shift
+            return np.vecdot(along, along)[:, None] + self.center_variance
+
+        return map_row_blocks(of_block, X, keep_sparse=True)
+
     def _ask_predictive(
         self,
         question: Callable[["Distribution"], Any],
@@ -107,7 +125,9 @@ class GaussianFit(UncertainFit):
         row_sd: FloatArray | float,
     ) -> FloatArray:
         """Answers along the last axis, a block of rows at a time, since mixtures are bulky."""
-        spreads = map_row_blocks(lambda block: self.spreads(block, 1.0), X)
+        spreads = self._sparse_spreads(X) if is_thin(X) else None
+        if spreads is None:
+            spreads = map_row_blocks(lambda block: self.spreads(block, 1.0), X)
         spreads[:, 0] += row_sd**2
         spans = list(blocks(slice(0, len(loc)), 4096 if self.beliefs else 65_536)) or [slice(0)]
         answers = parallel_map(lambda at: question(self.distribution(loc[at], spreads[at])), spans)

@@ -2,10 +2,16 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from priorfit._base.types import FloatArray, IntArray, Matrix
+from priorfit.regression.factoring import WEAK_SHARE, lapack_threads, root_of_inverse
 from priorfit.regression.gaussian.covariance import Dependence
 from priorfit.regression.gaussian.rank import full_rank
-from priorfit.regression.row_blocks import dense
+from priorfit.regression.row_blocks import column_squares, dense
+
+# With fewer columns than this, a QR decomposition takes no time worth saving.
+MANY_COLUMNS = 30
 
 
 class FreeColumns(NamedTuple):
@@ -29,9 +35,48 @@ def factor_free_columns(
 ) -> FreeColumns:
     """``rounding`` is the length of each column's rounding, and ``typical`` its values' size."""
     columns = dense(design if len(positions) == design.shape[1] else design[:, positions])
-    reduced = full_rank(columns, rounding[positions])
-    tangled = positions[reduced.tangled]
-    dependence = Dependence(tangled, reduced.row_space, typical[tangled]) if tangled.size else None
+    rounding, (n_rows, n_columns) = rounding[positions], columns.shape
+    with lapack_threads(min(n_rows, n_columns)):
+        if n_rows < n_columns:
+            if found := _of_clear_rows(columns, positions, rounding, typical):
+                return found
+        elif n_columns == design.shape[1] >= MANY_COLUMNS:
+            if found := _of_clear_columns(columns, positions, rounding):
+                return found
+        reduced = full_rank(columns, rounding)
+        tangled = positions[reduced.tangled]
+        dependence = Dependence(tangled, reduced.row_space, typical[tangled])
+        inverse, log_volume = reduced.inverse(), reduced.log_volume()
     return FreeColumns(
-        positions, reduced.basis, reduced.inverse(), reduced.log_volume(), dependence
+        positions, reduced.basis, inverse, log_volume, dependence if tangled.size else None
     )
+
+
+def _of_clear_columns(
+    tall: FloatArray, positions: IntArray, rounding: FloatArray
+) -> FreeColumns | None:
+    """The usual tall matrix, whose columns are far from dependent, by a Cholesky factor."""
+    gram = tall.T @ tall
+    # A column must also stand clear of its own rounding.
+    root = root_of_inverse(gram, gram.diagonal() + rounding**2 / WEAK_SHARE**2)
+    if root is None:
+        return None
+    return FreeColumns(positions, tall @ root, root, -float(np.log(root.diagonal()).sum()))
+
+
+def _of_clear_rows(
+    wide: FloatArray, positions: IntArray, rounding: FloatArray, typical: FloatArray
+) -> FreeColumns | None:
+    """The usual wide matrix: its rows are far from dependent, and it determines no coefficient."""
+    if not (live := column_squares(wide) > rounding**2).all():
+        wide = wide * live
+    kernel = wide @ wide.T
+    root = root_of_inverse(kernel, kernel.max(initial=0.0))
+    if root is None:
+        return None
+    row_space = (root.T @ wide).T
+    if column_squares(row_space.T).max() > 1 - WEAK_SHARE:
+        return None
+    log_volume = -float(np.log(root.diagonal()).sum())
+    dependence = Dependence(positions, row_space, typical[positions])
+    return FreeColumns(positions, np.eye(len(wide)), row_space @ root.T, log_volume, dependence)

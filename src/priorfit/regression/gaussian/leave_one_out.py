@@ -45,21 +45,21 @@ class LeaveOneOut:
         self.used = np.arange(len(rows.y)) if weights is None else np.flatnonzero(weights)
         self.blocks = RowBlocks(rows, None if len(self.used) == len(rows.y) else self.used)
 
-    def mse(self, alphas: FloatArray, targets: slice = slice(None)) -> FloatArray:
-        """The weighted mean squared error, as targets x alphas."""
+    def mse(self, alphas: FloatArray) -> FloatArray:
+        """The weighted mean squared error as targets x k, at alphas of shape (1 or targets, k)."""
         if self.system.shrunk.is_wide:
             tight, scores = np.arange(len(self.used)), self._wide_scores
-            total = np.zeros((self.rows.y[:, targets].shape[1], len(alphas)))
+            total = np.zeros((self.rows.y.shape[1], alphas.shape[1]))
         else:
-            total, tight = self._sum_over_slack_rows(alphas, targets)
+            total, tight = self._sum_over_slack_rows(alphas)
             scores = self._tight_scores(tight)
         exact = scores.slack < NO_SLACK
         scores = Scores(scores.left, scores.slack * ~exact, scores.residuals * ~exact[:, None])
         # The free columns alone fit these rows, so at every alpha the shortcut is 0 / 0.
         alone = exact & (column_squares(scores.left.T) < NO_SLACK)
-        total += self._squared_errors(Scores(*(each[~alone] for each in scores)), alphas, targets)
+        total += self._squared_errors(Scores(*(each[~alone] for each in scores)), alphas)
         for row in tight[alone]:
-            total += self._refit_without(row, alphas, targets)
+            total += self._refit_without(row, alphas)
         return total / self.system.summary.weight
 
     def best_alpha(self) -> FloatArray:
@@ -68,28 +68,27 @@ class LeaveOneOut:
         n_targets = self.rows.y.shape[1]
         if not squares.size:
             return np.full(n_targets, typical)
-
-        def score(alphas: FloatArray) -> FloatArray:
-            if len(alphas) == 1:
-                return -self.mse(alphas[0])
-            return -np.vstack([self.mse(own, slice(t, t + 1)) for t, own in enumerate(alphas)])
-
         low = squares[self._blurred].max(initial=min(squares.min(), typical) * 1e-6)
-        return maximize(score, low, squares.max() * 1e6, typical)
+        return maximize(lambda alphas: -self.mse(alphas), low, squares.max() * 1e6, typical)
 
-    def _squared_errors(self, scores: Scores, alphas: FloatArray, targets: slice) -> FloatArray:
-        along = self.system.projections[0][:, targets]
-        alphas = np.maximum(alphas, 1e-30 * self.system.spectrum.values.min(initial=1.0) ** 2)
-        squares = self.system.spectrum.values[:, None] ** 2
-        kept = np.where(self._blurred[:, None], -squares, alphas) / (squares + alphas)
-        slack = np.column_stack([scores.left**2, scores.slack]) @ np.vstack([kept, alphas**0])
-        totals = []
-        for target_along, residual in zip(along.T, scores.residuals[:, targets].T, strict=True):
-            weights = np.vstack([kept * target_along[:, None], alphas**0])
-            errors = np.column_stack([scores.left, residual]) @ weights
+    def _squared_errors(self, scores: Scores, alphas: FloatArray) -> FloatArray:
+        values, along = self.system.spectrum.values, self.system.projections[0]
+        alphas = np.maximum(alphas, 1e-30 * values.min(initial=1.0) ** 2)[..., None]
+        kept = np.where(self._blurred, -(values**2), alphas) / (values**2 + alphas)
+        # A last row adds the least-squares values within the products.
+        kept = np.concatenate([kept, np.ones_like(alphas)], axis=2)
+        squared, left = (
+            np.vstack([each.T, scores.slack]) for each in (scores.left**2, scores.left)
+        )
+        totals = np.empty((along.shape[1], alphas.shape[1]))
+        for target, target_along in enumerate(np.vstack([along, np.ones(len(totals))]).T):
+            if target < len(kept):
+                own, slack = kept[target], kept[target] @ squared
+            left[-1] = scores.residuals[:, target]
+            errors = (own * target_along) @ left
             errors /= slack
-            totals.append(column_squares(errors))
-        return np.array(totals)
+            totals[target] = np.vecdot(errors, errors)
+        return totals
 
     @cached_property
     def _to_left(self) -> FloatArray:
@@ -128,9 +127,7 @@ class LeaveOneOut:
             basis = np.delete(basis, np.flatnonzero(self._blurred), axis=1)
         return scores[:, : len(self._blurred)], basis, scores[:, -n_targets:]
 
-    def _sum_over_slack_rows(
-        self, alphas: FloatArray, targets: slice
-    ) -> tuple[FloatArray, IntArray]:
+    def _sum_over_slack_rows(self, alphas: FloatArray) -> tuple[FloatArray, IntArray]:
         """The squared errors of the ordinary rows, and the positions of the others."""
 
         def of_block(block: Matrix, span: slice) -> tuple[FloatArray, IntArray]:
@@ -138,7 +135,7 @@ class LeaveOneOut:
             slack = 1 - column_squares(basis.T)
             tight = np.flatnonzero(slack < SMALL_SLACK)
             slack[tight] = np.inf
-            total = self._squared_errors(Scores(left, slack, residuals), alphas, targets)
+            total = self._squared_errors(Scores(left, slack, residuals), alphas)
             return total, span.start + tight
 
         return self.blocks.total(
@@ -172,11 +169,9 @@ class LeaveOneOut:
         """Wide data's stand-in rows are the rows turned, so turning back gives the scores."""
         system, weights = self.system, self.rows.weights
         roots = np.ones(len(self.used)) if weights is None else np.sqrt(weights[self.used])
-        block = sparse.hstack(
-            [sparse.csr_array(roots[:, None]), sparse.eye_array(len(roots))], "csr"
-        )
+        block = np.column_stack([roots, np.eye(len(roots))])
         sums = roots @ block
-        turn = dense(centre_rows(block if self.blocks.is_sparse else block.toarray(), sums))
+        turn = dense(centre_rows(sparse.csr_array(block) if self.blocks.is_sparse else block, sums))
         if not system.fit_intercept:
             turn = np.vstack([turn, roots / np.linalg.norm(roots)])
         basis = np.hstack([system.spectrum.left, system.free.basis])
@@ -188,10 +183,11 @@ class LeaveOneOut:
             along[:, : len(system.spectrum.values)], slack, turn.T @ system.projections[1]
         )
 
-    def _refit_without(self, row: int, alphas: FloatArray, targets: slice) -> FloatArray:
+    def _refit_without(self, row: int, alphas: FloatArray) -> FloatArray:
         system, left_out = self.system, self.rows.take(self.used[row : row + 1])
         summary = summarize(self.rows, np.delete(self.used, row))
         rest = RidgeSystem(summary, system.reach, fit_intercept=system.fit_intercept)
-        coef, intercept = rest.path(alphas)
-        errors = left_out.y - coef @ dense(left_out.X)[0] - intercept
-        return (errors**2 * (1.0 if left_out.weights is None else left_out.weights)).T[targets]
+        paths = [rest.path(own) for own in alphas]
+        errors = [left_out.y - coef @ dense(left_out.X)[0] - intercept for coef, intercept in paths]
+        own = errors[0].T if len(errors) == 1 else np.diagonal(errors, axis1=0, axis2=2).T
+        return own**2 * (1.0 if left_out.weights is None else left_out.weights)

@@ -19,7 +19,7 @@ from priorfit.regression.gaussian.builder import FitBuilder
 from priorfit.regression.gaussian.fit import GaussianFit, no_noise_error
 from priorfit.regression.gaussian.leave_one_out import LeaveOneOut
 from priorfit.regression.gaussian.refinement import needs_refining, refine
-from priorfit.regression.gaussian.solution import solve
+from priorfit.regression.gaussian.solution import by_spectrum, solve
 from priorfit.regression.gaussian.system import NO_COLUMNS, RidgeSystem
 from priorfit.regression.model import Columns, Model
 from priorfit.regression.row_summary import RowSummary, add_summaries, summarize
@@ -77,10 +77,10 @@ class LeastSquaresModel(GaussianModel):
         solution, builder = solve(system, 0.0), FitBuilder(system, columns, self.noise_sd)
         targets = range(summary.n_targets)
         if rows is None or not needs_refining(system, solution):
-            return [builder.flat(solution.of_target(at), at) for at in targets]
+            return builder.flat(solution, targets)
         refined = [refine(system, rows, solution, at) for at in targets]
         return [
-            replace(builder.flat(own, at), intercept=intercept)
+            replace(builder.flat(own, [at])[0], intercept=intercept)
             for at, (own, intercept) in enumerate(refined)
         ]
 
@@ -139,13 +139,10 @@ class RidgeModel(GaussianModel):
                 return [fitter.fit_by_evidence() for fitter in fitters]
             return [fitter.fit_at(self.alpha) for fitter in fitters]
         if not isinstance(self.alpha, str):
-            solution = solve(system, self.alpha)
-            return [builder.ridge(solution.of_target(at), at, self.alpha) for at in targets]
-        chosen = zip(*(each.tolist() for each in self._choose_alphas(system, rows)), strict=True)
-        return [
-            builder.ridge(solve(system, alpha, [at]), at, alpha, self.alpha, integrated)
-            for at, (alpha, integrated) in enumerate(chosen)
-        ]
+            return builder.ridge(solve(system, self.alpha), targets, [self.alpha])
+        alphas, integrated = self._choose_alphas(system, rows)
+        solution = by_spectrum(system, alphas) if system.shrunk.positions.size else solve(system, 0)
+        return builder.ridge(solution, targets, alphas.tolist(), self.alpha, integrated)
 
     def _choose_alphas(
         self, system: RidgeSystem, rows: Rows | None

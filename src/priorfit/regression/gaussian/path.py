@@ -61,7 +61,7 @@ def ridge_path(
         system = model.system(summary, Columns(summary.n_columns))
         grid = _default_alphas(system) if given is None else given
         coef, intercept = system.path(grid)
-        loo_mse = LeaveOneOut(system, rows).mse(grid).T
+        loo_mse = LeaveOneOut(system, rows).mse(grid[None]).T
         log_evidence = np.full_like(loo_mse, -np.inf)  # what a flat prior, at alpha 0, tends to
         log_evidence[grid > 0] = system.evidence(noise_sd).log_at(grid[None, grid > 0]).T
     target = 0 if np.ndim(y) == 1 else slice(None)

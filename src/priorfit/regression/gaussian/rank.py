@@ -6,7 +6,6 @@ import numpy as np
 from scipy import linalg
 
 from priorfit._base.types import FloatArray, IntArray
-from priorfit.regression.factoring import pivoted_cholesky
 from priorfit.regression.row_blocks import column_squares
 
 
@@ -56,20 +55,15 @@ def full_rank(matrix: FloatArray, rounding: FloatArray) -> FullRank:
     A column is dependent when the others explain it to within its rounding, so the decision does
     not depend on units.
     """
-    n_rows, n_columns = matrix.shape
     live = column_squares(matrix) > rounding**2
-    if not live.all():
-        matrix = matrix * live
-    if n_columns > 2 * n_rows > 0 and (independent_rows := _of_independent_rows(matrix)):
-        return independent_rows
     unit = np.where(live, rounding, 1.0)
     basis, upper, order = linalg.qr(
-        matrix / unit, mode="economic", pivoting=True, check_finite=False
+        matrix * live / unit, mode="economic", pivoting=True, check_finite=False
     )
     rank = np.count_nonzero(np.abs(np.diagonal(upper)) > 1)
     order, unit = order.astype(np.intp), unit[order]
     basis, core = basis[:, :rank], upper[:rank, :rank] * unit[:rank]
-    if rank == n_columns:
+    if rank == len(order):
         return FullRank(basis, core, np.empty((0, 0)), order, order[:0], np.empty((0, 0)))
 
     recipe = _recipe(upper[:rank, :rank], upper[:rank, rank:]) * (unit[rank:] / unit[:rank, None])
@@ -102,14 +96,3 @@ def _orthonormalize(tall: FloatArray) -> tuple[FloatArray, FloatArray]:
     by_length = np.argsort(-column_squares(tall.T), kind="stable")
     orthonormal, upper, order = linalg.qr(tall[by_length], mode="economic", pivoting=True)
     return orthonormal[np.argsort(by_length)], upper[:, np.argsort(order)].T
-
-
-def _of_independent_rows(wide: FloatArray) -> FullRank | None:
-    """The usual wide matrix, whose rows are far from dependent, at the cost of two products."""
-    kernel = wide @ wide.T
-    upper, order = pivoted_cholesky(kernel, np.full(len(wide), np.sqrt(kernel.max())))
-    if len(upper) < len(wide):
-        return None
-    core = upper[:, np.argsort(order)].T
-    identity, columns = np.eye(len(wide)), np.arange(wide.shape[1])
-    return FullRank(identity, core, identity, columns[:0], columns, wide.T @ np.linalg.inv(core).T)

@@ -23,7 +23,7 @@ def needs_refining(system: RidgeSystem, solution: Solution) -> bool:
     if system.summary.n_rows * size <= CHEAP_CELLS:
         return True
     lengths = system.lengths[:size]
-    condition = np.sqrt((solution.covariance.diagonal() * lengths**2).max())
+    condition = np.sqrt((solution.covariances[0].diagonal() * lengths**2).max())
     effects = np.sqrt(column_squares(solution.coef * lengths[:, None]))
     residuals = np.sqrt(column_squares(solution.residuals))
     errors = EPSILON * condition * (effects + condition * residuals)
@@ -38,7 +38,7 @@ def refine(
     origin, offset = (
         each[:size] * system.fit_intercept for each in (summary.origin, summary.offset)
     )
-    root, coef = solution.covariance.root, solution.coef[:, target]
+    root, coef = solution.covariances[0].root, solution.coef[:, target]
     intercept = float(system.intercepts(solution.coef.T)[target])
     lengths, last_move = system.lengths[:size], np.inf
     for _ in range(MOST_STEPS):
@@ -57,7 +57,7 @@ def refine(
         if move > last_move / 2 or (np.abs(step) <= 1e-13 * np.abs(coef)).all():
             break
         last_move = move
-    return solution._replace(coef=coef[:, None], residuals=np.sqrt([[rss]])), intercept
+    return Solution(coef[:, None], np.sqrt([[rss]]), np.empty((0, 1)), *solution[3:]), intercept
 
 
 def _gradient(rows: Rows, target: int, coef: FloatArray, intercept: float) -> tuple[Pair, float]:

@@ -1,51 +1,38 @@
 """The posterior of a ridge system at one alpha, by a Cholesky factor or from the spectrum."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from priorfit._base.types import FloatArray
-from priorfit.regression.factoring import WEAK_SHARE, lapack_threads
+from priorfit.regression.factoring import root_of_inverse
 from priorfit.regression.gaussian.covariance import Covariance, DualCovariance
 from priorfit.regression.gaussian.system import RidgeSystem, Targets
-from priorfit.regression.row_blocks import column_squares
 
 
 class Solution(NamedTuple):
-    """The posterior at one alpha, for each of some targets."""
+    """The posterior of each of some targets."""
 
     coef: FloatArray  # columns x targets
     residuals: FloatArray  # of the stand-in rows
     shrunk_coef: FloatArray  # times the root of alpha, so that its squares are the penalty
-    log_det: float  # of I + Z'Z / alpha
-    covariance: Covariance
-
-    @property
-    def rss(self) -> float:
-        return float(np.vdot(self.residuals, self.residuals))
-
-    @property
-    def penalized_rss(self) -> float:
-        return self.rss + float(np.vdot(self.shrunk_coef, self.shrunk_coef))
-
-    def of_target(self, target: int) -> "Solution":
-        own = np.s_[:, target : target + 1]
-        return Solution(self.coef[own], self.residuals[own], self.shrunk_coef[own], *self[3:])
+    log_det: FloatArray | float  # of I + Z'Z / alpha
+    covariances: Sequence[Covariance]  # one for each target, or one that they share
 
 
 def solve(system: RidgeSystem, alpha: float, targets: Targets = slice(None)) -> Solution:
     if not system.shrunk.positions.size:
         return _by_free_columns(system, targets)
     quick = None if system.has_spectrum else _by_cholesky(system, alpha, targets)
-    return quick or _by_spectrum(system, alpha, targets)
+    return quick or by_spectrum(system, np.array([alpha]), targets)
 
 
 def _by_free_columns(system: RidgeSystem, targets: Targets) -> Solution:
     residuals, free = system.unexplained[:, targets], system.free
     no_coef = np.empty((0, residuals.shape[1]))
     covariance = Covariance(system.free_root, np.ones(free.rank))
-    return Solution(system.coefficients(no_coef, targets), residuals, no_coef, 0.0, covariance)
+    return Solution(system.coefficients(no_coef, targets), residuals, no_coef, 0.0, [covariance])
 
 
 def _by_cholesky(system: RidgeSystem, alpha: float, targets: Targets) -> Solution | None:
@@ -66,7 +53,7 @@ def _by_cholesky(system: RidgeSystem, alpha: float, targets: Targets) -> Solutio
         residuals = wanted - shrunk.matrix @ coef
         covariance = _tall_covariance(system, system.covariance_root(root), gains)
     return Solution(
-        system.coefficients(coef, targets), residuals, alpha**0.5 * coef, log_det, covariance
+        system.coefficients(coef, targets), residuals, alpha**0.5 * coef, log_det, [covariance]
     )
 
 
@@ -74,38 +61,36 @@ def _root_of_inverse(system: RidgeSystem, alpha: float) -> FloatArray | None:
     """A triangular root of ``(gram + alpha I)⁻¹``, unless rounding would spoil it."""
     shrunk = system.shrunk
     matrix = shrunk.gram.copy()
-    if not matrix.size:
-        return None
     matrix.flat[:: len(matrix) + 1] += alpha
     # Rounding in an entry follows the lengths from before the free columns were taken out.
     sizes = alpha + (matrix.diagonal() if shrunk.is_wide else shrunk.squares)
     if shrunk.is_wide and system.free.positions.size:
-        sizes += shrunk.squares.sum() / len(matrix)
-    with lapack_threads(len(matrix)):
-        upper, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
-        if failed:
-            return None
-        root = lapack.dtrtri(upper, overwrite_c=True)[0]
-    return None if (column_squares(root.T) * sizes).max() * WEAK_SHARE > 10 else root
+        sizes += shrunk.squares.sum() / max(len(matrix), 1)
+    return root_of_inverse(matrix, sizes)
 
 
-def _by_spectrum(system: RidgeSystem, alpha: float, targets: Targets) -> Solution:
+def by_spectrum(
+    system: RidgeSystem, alphas: FloatArray, targets: Targets = slice(None)
+) -> Solution:
+    """``alphas`` holds one for each target, or one that they share."""
     left, values, _ = system.spectrum
     along, outside = (each[:, targets] for each in system.projections)
-    gains = 1 / (values**2 + alpha)
-    damped = gains[:, None] * along
+    gains = 1 / (values**2 + alphas[:, None])
+    damped = gains.T * along
     coef = system.from_spectrum(damped)
     if system.shrunk.is_wide:
-        covariance = _wide_covariance(system, left, gains, alpha)
+        pairs = zip(gains, alphas.tolist(), strict=True)
+        covariances = [_wide_covariance(system, left, own, alpha) for own, alpha in pairs]
     else:
-        unseen = np.full(len(system.shrunk.positions) - len(gains), 1 / alpha)
-        covariance = _tall_covariance(system, system.spectrum_root, np.append(gains, unseen))
+        unseen = np.outer(1 / alphas, np.ones(len(system.shrunk.positions) - len(values)))
+        gains = np.hstack([gains, unseen])
+        covariances = [_tall_covariance(system, system.spectrum_root, own) for own in gains]
     return Solution(
         system.coefficients(coef, targets),
-        outside + left @ (alpha * damped),
-        alpha**0.5 * coef,
-        float(np.log1p(values**2 / alpha).sum()),
-        covariance,
+        outside + left @ (alphas * damped),
+        alphas**0.5 * coef,
+        np.log1p(values**2 / alphas[:, None]).sum(axis=1),
+        covariances,
     )
 
 

@@ -54,7 +54,8 @@ class RidgeSystem:
             self.free = factor_free_columns(self.design, free, self.rounding, typical)
         self.dof = summary.count - fit_intercept - self.free.rank
         self.shrunk = self._shrunk_columns(is_shrunk)
-        self.unexplained = self.shrunk.project(self.targets)
+        # A second round mends the basis's slight loss of orthogonality.
+        self.unexplained = self.shrunk.project(self.shrunk.project(self.targets))
 
     def _shrunk_columns(self, is_shrunk: BoolArray) -> ShrunkColumns:
         positions = is_shrunk.nonzero()[0]
@@ -97,7 +98,7 @@ class RidgeSystem:
         """The alpha at which the prior expects as much signal as noise: p, when standardised."""
         return float(self.shrunk.squares.sum() / self.summary.count) or 1.0
 
-    @property
+    @cached_property
     def rounding_rss(self) -> FloatArray:
         """For each of y's columns, the residual sum of squares that is only rounding."""
         return (EPSILON * self.lengths[self.summary.n_columns :]) ** 2
@@ -109,7 +110,7 @@ class RidgeSystem:
         exact fit is believed instead where the ``rank`` directions that leave ``rss`` are very few
         for the rows, or are most of those that the columns could have.
         """
-        n_varying = np.count_nonzero(self.shrunk.squares)
+        n_varying = int(np.count_nonzero(self.shrunk.squares))
         is_wide = self.summary.count <= n_varying or 2 * rank < n_varying
         could_be_copies = is_wide and rank < self.dof <= rank * max(rank, 2)
         return could_be_copies & (rss < EXACT_SHARE * self.lengths[self.summary.n_columns :] ** 2)
@@ -118,7 +119,7 @@ class RidgeSystem:
         """How often each row appears on average, if ``rank`` degrees of freedom are distinct."""
         return self.summary.count / (self.summary.count - self.dof + rank)
 
-    @property
+    @cached_property
     def log_constant(self) -> float:
         """The part of the log evidence that depends on neither alpha, the noise nor y."""
         intercept = math.log(self.summary.weight) / 2 * self.fit_intercept
