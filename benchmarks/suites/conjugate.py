@@ -9,12 +9,20 @@ Each time is the best of repeated warm calls, from the counts to the answer.
   `scipy.stats.betabinom.logpmf` (or `nbinom`) over the logarithms of the parameters, by
   Nelder-Mead and by L-BFGS-B; the quicker is shown. Groups with up to 10 million trials are all
   different, so none can share work.
-- **Commands** are whole processes, beside a script that does the same with the peer.
+- **Commands** are whole processes, with bytecode compiled, beside a script that does the same with
+  the peer.
+- **The surveys** ask each question of a posterior that is already made, beside the function of
+  `scipy.stats` that answers it; the times for a lift include `compare`. Groups have from 1 to
+  30,000 trials, evenly in the logarithm. SciPy subtracts log-gamma values, which is quicker than
+  our forms on few groups and loses digits as counts grow. The simulations take 100,000 draws, which
+  give about three digits against our ten.
 """
 
+import compileall
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +30,7 @@ import polars as pl
 from scipy import integrate, optimize, special, stats
 
 import priorfit as pf
-from benchmarks.harness import Row, best_time, faster
+from benchmarks.harness import ROOT, Row, across_sizes, best_time, faster
 
 GROUPS = 200_000
 
@@ -145,6 +153,7 @@ def _time_process(*arguments):
 
 
 def commands():
+    compileall.compile_dir(ROOT / "src", quiet=1)
     priorfit = Path(sys.executable).with_name("priorfit")
     ours, peer = (
         _time_process(priorfit, "ab", "500/5000", "530/5100"),
@@ -160,4 +169,153 @@ def commands():
     yield faster(f"`priorfit rates`, {GROUPS:,} groups", ours, "pandas and SciPy script", peer)
 
 
-PARTS = [comparisons, empirical_bayes, intervals, commands]
+def _questions(size):
+    rng = np.random.default_rng(3)
+    n = np.round(30_000 ** rng.random(size)) if size else 731.0
+    k, x = rng.binomial(np.int64(n), rng.beta(9, 40, size)), rng.beta(9, 40, size)
+    a, b, few = 9.3 + k, 40.2 + n - k, rng.binomial(50, x)
+    beta, gamma, student = pf.Beta(a, b), pf.Gamma(a, b), pf.StudentT(a, x, 0.1)
+    successes, events = beta.predictive(trials=50), gamma.predictive(exposure=50)
+    counts = rng.multinomial(np.int64(n), [0.5, 0.3, 0.15, 0.05])
+    values = rng.normal(size=(*np.shape(n), 10))
+    prior, shares = pf.Beta(9.3, 40.2), [3.0, 2.0, 1.0, 0.5]
+    jobs = {
+        "`Beta.log_evidence`": (
+            lambda: prior.log_evidence(successes=k, trials=n),
+            lambda: stats.betabinom.logpmf(k, n, 9.3, 40.2),
+        ),
+        "`Gamma.log_evidence`": (
+            lambda: pf.Gamma(9.3, 40.2).log_evidence(events=k, exposure=n),
+            lambda: stats.nbinom.logpmf(k, 9.3, 40.2 / (40.2 + n)),
+        ),
+        "`Dirichlet.log_evidence`": (
+            lambda: pf.Dirichlet(shares).log_evidence(counts=counts),
+            lambda: stats.dirichlet_multinomial.logpmf(counts, shares, n),
+        ),
+        "`Normal.log_evidence`, 10 values": (
+            lambda: pf.Normal(0, 2).log_evidence(values=values, noise_sd=1),
+            lambda: stats.multivariate_normal.logpdf(values, np.zeros(10), np.eye(10) + 4),
+        ),
+        "`NormalInverseGamma.log_evidence`, 10 values": (
+            lambda: pf.NormalInverseGamma(0, 1, 2, 2).log_evidence(values=values),
+            lambda: stats.multivariate_t.logpdf(values, np.zeros(10), np.eye(10) + 1, 4),
+        ),
+        "`Beta.hdi`, beside equal tails": (beta.hdi, lambda: stats.beta.interval(0.95, a, b)),
+        "`Beta.sample`": (beta.sample, lambda: stats.beta.rvs(a, b, random_state=rng)),
+    }
+    for name, ours, peer, at, arguments in (
+        ("Beta", beta, stats.beta, x, (a, b)),
+        ("Gamma", gamma, stats.gamma, x, (a, 0, 1 / b)),
+        ("StudentT", student, stats.t, 0.2, (a, x, 0.1)),
+        ("BetaBinomial", successes, stats.betabinom, few, (50, a, b)),
+        ("NegativeBinomial", events, stats.nbinom, few, (a, b / (b + 50))),
+    ):
+        density = peer.logpmf if ours.is_discrete else peer.logpdf
+        methods = {"logpdf": (density, at), "cdf": (peer.cdf, at), "quantile": (peer.ppf, 0.9)}
+        for method, (theirs, given) in methods.items():
+            # SciPy sums a beta-binomial group by group, which would take minutes here.
+            if name != "BetaBinomial" or method == "logpdf":
+                calls = partial(getattr(ours, method), given), partial(theirs, given, *arguments)
+                jobs[f"`{name}.{method}`"] = calls
+    return {job: (ours, "SciPy", peer) for job, (ours, peer) in jobs.items()}
+
+
+def survey_of_groups():
+    sizes = {
+        "1": _questions(None),
+        "200": _questions(200),
+        f"{GROUPS:,} groups": _questions(GROUPS),
+    }
+    yield from across_sizes(sizes, budget=0.03)
+
+
+def _shortest_of(draws):
+    draws, span = np.sort(draws), int(0.95 * draws.size)
+    return draws[np.argmin(draws[span:] - draws[:-span]) + np.array([0, span])]
+
+
+def survey_of_the_rest():
+    rng, tails, draws = np.random.default_rng(4), [0.025, 0.975], 100_000
+    cov, alpha = np.eye(5) + 1, [1.0, 2.0, 3.0, 4.0]
+    vectors, shares = rng.normal(size=(draws, 5)), rng.dirichlet(alpha, draws)
+    normal, dirichlet = pf.MultivariateNormal(np.zeros(5), cov), pf.Dirichlet(alpha)
+    wishart = pf.NormalInverseWishart(np.zeros(5), 1, 8, cov)
+    mixture = pf.Mixture([pf.Beta(20, 80), pf.Beta(3, 2)], [0.7, 0.3])
+    usual, edgy = ([412, 466], [3890, 3905]), ([5.5, 9.5], [2.5, 0.5])
+
+    def mixed():
+        return rng.beta(*np.where(rng.random(draws) < 0.7, [[20], [80]], [[3], [2]]))
+
+    def lift(arms):
+        return pf.compare(pf.Beta(*arms)).lift(1)
+
+    def lifts(arms):
+        return np.divide(*rng.beta(*arms, (draws, 2)).T[::-1]) - 1
+
+    def likelihood(x):
+        return 30 * np.log(x) + 70 * np.log1p(-x)
+
+    def joint(x):
+        return stats.beta.pdf(x, 2, 2) * np.exp(likelihood(x))
+
+    def misfit(logs):
+        return stats.beta.cdf([0.2, 0.4], *np.exp(logs)) - [0.05, 0.95]
+
+    def width(mass):
+        return np.ptp(stats.beta.ppf([mass, mass + 0.95], 12, 140))
+
+    by_scipy = {
+        "`Beta.hdi`": (
+            pf.Beta(12, 140).hdi,
+            lambda: optimize.minimize_scalar(width, bounds=(0, 0.05), options={"xatol": 1e-9}),
+        ),
+        "`Beta.from_quantiles`": (
+            lambda: pf.Beta.from_quantiles({0.05: 0.2, 0.95: 0.4}),
+            lambda: optimize.fsolve(misfit, [1, 2]),
+        ),
+        "`bayes_rule`, beside its evidence alone": (
+            lambda: pf.bayes_rule(pf.Beta(2, 2), likelihood),
+            lambda: integrate.quad(joint, 0, 1, epsabs=0),
+        ),
+        "a beta-binomial's interval, 300 trials": (
+            pf.Beta(12, 140).predictive(trials=300).interval,
+            lambda: stats.betabinom.interval(0.95, 300, 12, 140),
+        ),
+        "a beta-binomial's `cdf`, 50,000 trials": (
+            partial(pf.Beta(500, 4500).predictive(trials=50_000).cdf, 5000),
+            lambda: stats.betabinom.cdf(5000, 50_000, 500, 4500),
+        ),
+        "`Dirichlet.logpdf`, 100,000 x 4": (
+            lambda: dirichlet.logpdf(shares),
+            lambda: stats.dirichlet.logpdf(shares.T, alpha),
+        ),
+        "`Dirichlet.sample`, 100,000 x 4": (
+            lambda: dirichlet.sample(draws),
+            lambda: stats.dirichlet.rvs(alpha, draws, rng),
+        ),
+        "`MultivariateNormal.logpdf`, 100,000 x 5": (
+            lambda: normal.logpdf(vectors),
+            lambda: stats.multivariate_normal.logpdf(vectors, np.zeros(5), cov),
+        ),
+        "`NormalInverseWishart.sample`, 10,000": (
+            lambda: wishart.sample(10_000),
+            lambda: stats.invwishart.rvs(8, cov, 10_000, rng),
+        ),
+    }
+    simulated = {
+        "a mixture's `interval`": (mixture.interval, lambda: np.quantile(mixed(), tails)),
+        "a mixture's `hdi`": (mixture.hdi, lambda: _shortest_of(mixed())),
+        "a lift's `interval`": (
+            lambda: lift(usual).interval(),
+            lambda: np.quantile(lifts(usual), tails),
+        ),
+        "a lift's `hdi`": (lambda: lift(usual).hdi(), lambda: _shortest_of(lifts(usual))),
+        "a lift's `hdi`, with b < 1": (lambda: lift(edgy).hdi(), lambda: _shortest_of(lifts(edgy))),
+    }
+    for name, jobs in {"SciPy": by_scipy, "simulation": simulated}.items():
+        for job, calls in jobs.items():
+            ours, peer = (best_time(call, budget=0.1) for call in calls)
+            yield faster(job, ours, name, peer)
+
+
+PARTS = [comparisons, empirical_bayes, intervals, commands, survey_of_groups, survey_of_the_rest]

@@ -2,6 +2,8 @@
 
 import io
 import json
+import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -186,3 +188,15 @@ def test_a_plot_draws_each_density_under_its_name():
     assert_allclose(counts.lines[0].get_ydata().sum(), 1)
     with pytest.raises(pf.InputError, match="too many"):
         pf.Beta(np.ones(50), 1).plot()
+
+
+@pytest.mark.parametrize("kind", ["rate", "events"])
+def test_typed_arms_need_none_of_the_slow_imports(kind):
+    code = (
+        "import atexit, sys; from priorfit.cli import main; "
+        "atexit.register(lambda: print(*sys.modules)); main()"
+    )
+    command = [sys.executable, "-c", code, "ab", "0/20", "530/5100", "--kind", kind, "--json"]
+    loaded = set(subprocess.check_output(command, text=True).split())
+    assert "priorfit.conjugate.contrasts" in loaded
+    assert not loaded & {"scipy.special", "scipy.linalg", "polars", "rich", "numba"}

@@ -140,3 +140,31 @@ def test_bad_arms_are_named(arms, message):
 def test_the_shortest_lift_of_an_arm_without_events_starts_at_minus_one():
     lift = pf.compare(pf.Gamma([3, 0.5], 1)).lift(1)
     assert lift.hdi() == pytest.approx((-1, stats.betaprime(0.5, 3).ppf(0.95) - 1), rel=1e-9)
+
+
+def test_the_density_of_a_contrast_with_an_arm_whose_own_is_infinite():
+    # 1 - x is Beta(0.02, 1), so a flat baseline leaves the difference its distribution function.
+    difference = pf.compare(pf.Beta(1, [1, 0.02])).difference(1)
+    x = np.array([-0.5, 1e-9, 0.3, 0.999])
+    assert_allclose(difference.pdf(x), np.where(x < 0, 1 - abs(x) ** 0.02, (1 - x) ** 0.02), 1e-9)
+    lift = pf.compare(pf.Beta([3, 2], [0.5, 0.1])).lift(1)
+    x = np.array([-0.5, 0.2, 50])
+    assert_allclose(lift.pdf(x) * 2e-5, lift.prob_between(x - 1e-5, x + 1e-5), rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "arms",
+    [pf.Beta([501, 531], [4501, 4571]), pf.Beta([5.5, 9.5], [2.5, 0.5]), pf.StudentT(9, [8, 9])],
+    ids=repr,
+)
+@pytest.mark.parametrize("kind", ["lift", "difference"])
+def test_the_shortest_interval_of_a_contrast_has_level_ends(arms, kind):
+    contrast = getattr(pf.compare(arms), kind)(1)
+    low, high = contrast.hdi(0.9)
+    assert_allclose(contrast.prob_between(low, high), 0.9, rtol=1e-10)
+    assert_allclose(*contrast.pdf([low, high]), rtol=1e-8)
+
+
+def test_the_shortest_lift_holds_its_level_where_its_end_rounds_to_minus_one():
+    lift = pf.compare(pf.Beta([2, 0.05], [30, 0.9])).lift(1)
+    assert lift.hdi() == pytest.approx((-1, lift.quantile(0.95)), rel=1e-9)

@@ -171,3 +171,9 @@ def test_student_with_certainty_or_ignorance():
 def test_bad_input_is_named(call, message):
     with pytest.raises(pf.InputError, match=message):
         call()
+
+
+def test_one_variance_of_several():
+    prior = pf.NormalInverseWishart([0, 0, 0], 1, 7, np.diag([1.0, 4, 9]) + 0.5)
+    draws = stats.invwishart(prior.dof, prior.scatter).rvs(2000, random_state=0)[:, 1, 1]
+    assert stats.kstest(draws, prior.marginal_variance(1).cdf).pvalue > 0.01

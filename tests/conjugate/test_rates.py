@@ -218,3 +218,42 @@ def test_bayes_factors():
     assert_allclose(pf.bayes_factor(2, pf.Gamma(1, 1), waits=[1]), 8 * np.exp(-2))
     with pytest.raises(pf.InputError, match="from 0 to 1"):
         pf.bayes_factor(1.5, pf.Beta(1, 1), **data)
+
+
+@pytest.mark.parametrize("family", [pf.Beta, pf.Gamma])
+def test_blocks_of_groups_agree_with_single_ones(family):
+    rng = np.random.default_rng(0)
+    groups = family(*10 ** rng.uniform([[-0.5], [0]], 5, (2, 9000)))
+    x, masses = groups.sample(rng=rng), 10 ** rng.uniform(-30, 0, 9000)
+
+    def answers(one, x, mass):
+        return [one.logpdf(x), one.prob_above(x), one.quantile(mass), *one.hdi(), *one.interval()]
+
+    together = np.array(answers(groups, x, masses))
+    for at in range(0, 9000, 300):
+        assert_allclose(together[:, at], answers(groups[at], x[at], masses[at]), rtol=1e-9)
+
+
+def test_quantiles_of_counts_far_from_their_guess():
+    events = pf.Gamma([1e-3, 0.5, 40, 1e6], [1e-4, 1, 2, 1e-3]).predictive(exposure=7)
+    masses = np.array([1e-12, 0.3, 0.999999])[:, None]
+    counts = events.quantile(masses)
+    assert ((events.cdf(counts - 1) < masses) & (masses <= events.cdf(counts))).all()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: pf.Beta(1, 1).sample(2, rng="seed"), "rng is 'seed'"),
+        (lambda: pf.Dirichlet([1, 1]).sample([[1], [1, 2]]), "size is"),
+        (lambda: pf.NormalInverseGamma(0, 1, 1, 1).marginal(np.arange(2)), "index is"),
+        (lambda: pf.Beta.fit(successes=1, trials=1e308), "trials is 1e"),
+        (lambda: pf.Mixture([pf.Beta(1, 1)], [1]).pmf(0), "not counts"),
+        (lambda: pf.Mixture([pf.Dirichlet([1, 1])], [1]).cdf([0, 1]), "multivariate"),
+        (lambda: pf.bayes_rule(pf.Beta(1, 1), np.log).expect(2), "must be a function"),
+        (lambda: pf.bayes_factor(pf.Beta([1, 2], 1), [0.1] * 3, successes=1, trials=2), "match"),
+    ],
+)
+def test_arguments_of_the_wrong_kind_are_named(call, message):
+    with pytest.raises(pf.InputError, match=message):
+        call()

@@ -86,7 +86,10 @@ def ab(
         winner, sentence = None, f"There is no clear winner yet: {thin} has too little data."
     else:
         sentence = verdict(result, pair, **view)
-    report = _report(experiment, result, base, level) | {"winner": winner, "verdict": sentence}
+    # Each contrast takes some integrals, so only those that are printed are found.
+    contrasts = ["difference"] * (as_json or not relative) + ["lift"] * relative
+    report = _report(experiment, result, base, contrasts, level)
+    report |= {"winner": winner, "verdict": sentence}
     if plot:
         from priorfit.report.distributions import experiment_figure
         from priorfit.report.figures import save_figure
@@ -114,9 +117,14 @@ def _find_baseline(names: list[str], baseline: str | None) -> int:
     return next((place for place, name in enumerate(names) if name.casefold() == "control"), 0)
 
 
-def _report(experiment: Experiment, result: Comparison, base: int, level: float) -> dict[str, Any]:
-    low, high = result.arms.interval(level)
-    means = result.arms.loc if isinstance(result.arms, StudentT) else result.arms.mean()
+def _report(
+    experiment: Experiment, result: Comparison, base: int, contrasts: list[str], level: float
+) -> dict[str, Any]:
+    if isinstance(posteriors := result.arms, StudentT):
+        means, (low, high) = posteriors.loc, posteriors.interval(level)
+    else:
+        means = posteriors.mean()
+        low, high = zip(*(arm._bell().interval(level) for arm in posteriors), strict=True)
     data_keys, arms = DATA_KEYS[experiment.kind], []
     for index, name in enumerate(result.names):
         totals = experiment.sums[index], experiment.sizes[index]
@@ -132,7 +140,7 @@ def _report(experiment: Experiment, result: Comparison, base: int, level: float)
                 "high": high[index],
                 "prob_best": result.prob_best[index],
                 "expected_loss": result.expected_loss[index],
-                **(_changes(experiment, result, index, base, level) if index != base else {}),
+                **(_changes(result, index, base, contrasts, level) if index != base else {}),
             }
         )
     return {
@@ -146,19 +154,15 @@ def _report(experiment: Experiment, result: Comparison, base: int, level: float)
 
 
 def _changes(
-    experiment: Experiment, result: Comparison, arm: int, base: int, level: float
+    result: Comparison, arm: int, base: int, contrasts: list[str], level: float
 ) -> dict[str, Any]:
-    contrasts = {"difference": result.difference(arm, base)}
-    if experiment.kind is not Kind.MEAN:
-        contrasts["lift"] = result.lift(arm, base)
-    difference = contrasts["difference"]
-    beats = difference.prob_below(0) if result.smaller_is_better else difference.prob_above(0)
-    return {"prob_beats_baseline": beats} | {
-        name: dict(
-            zip(("median", "low", "high"), (one.median(), *one.interval(level)), strict=True)
-        )
-        for name, one in contrasts.items()
-    }
+    changes = {}
+    for name in contrasts:
+        contrast = getattr(result, name)(arm, base)
+        points = contrast.quantile([0.5, (1 - level) / 2, (1 + level) / 2])
+        changes[name] = dict(zip(("median", "low", "high"), points.tolist(), strict=True))
+    beats = contrast.prob_below(0) if result.smaller_is_better else contrast.prob_above(0)
+    return {"prob_beats_baseline": beats} | changes
 
 
 def _arms_table(report: dict[str, Any]) -> str:

@@ -43,20 +43,22 @@ def common_shape(**shapes: Shape) -> Shape:
 
 def draw_shape(size: Size, batch_shape: Shape) -> Shape:
     """The axes of ``size``, followed by those of the groups."""
-    lengths: Any = () if size is None else size if np.ndim(size) else (size,)
+    lengths: Any = () if size is None else size if np.iterable(size) else (size,)
     return (*(check_integer(length, "size", least=0) for length in lengths), *batch_shape)
 
 
 def as_counts(values: ArrayLike, name: str) -> FloatArray:
-    counts = as_floats(values, name)
-    valid = (np.floor(np.abs(counts)) == counts) & (counts < np.inf)
-    require(valid, counts, name, "a count: a whole number, zero or more")
+    counts = as_floats(values, name)[()]  # NumPy's scalars are far quicker than arrays of one
+    valid = counts >= 0
+    if not (isinstance(values, np.ndarray) and values.dtype.kind in "iu"):
+        valid &= (np.floor(counts) == counts) & (counts < 1e100)
+    require(valid, counts, name, "a count: a whole number from 0 to 1e100")
     return counts
 
 
 def as_points(values: ArrayLike, name: str) -> FloatArray:
     """Places at which to ask about a distribution, which may be infinite."""
-    points = as_floats(values, name)
+    points = as_floats(values, name)[()]
     require(points == points, points, name, "a number")
     return points
 
@@ -74,6 +76,11 @@ def first_group(chosen: Any) -> str:
     """Words that say which group is the first ``chosen``, with a leading space; none if alone."""
     position = np.unravel_index(np.argmax(chosen), np.shape(chosen))
     return f" in group [{', '.join(map(str, position))}]" if position else ""
+
+
+def along_last(parts: Iterable[Values]) -> FloatArray:
+    """The parts, broadcast and stacked. Each stays contiguous, which makes sums over them quick."""
+    return np.moveaxis(np.array(np.broadcast_arrays(*parts)), 0, -1)
 
 
 def pad(by_group: Any, like: Values) -> Any:

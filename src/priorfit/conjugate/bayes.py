@@ -13,9 +13,8 @@ from priorfit.conjugate.discrete_posterior import DiscretePosterior
 from priorfit.conjugate.distribution import Distribution
 from priorfit.conjugate.joint import Joint, call, require_possible
 from priorfit.conjugate.peaks import climb, is_local_maximum
-from priorfit.conjugate.quadrature import DEPTH, Function, Tabulated, integrate
+from priorfit.conjugate.quadrature import DEPTH, Function, Tabulated, integrate, subdivide
 from priorfit.conjugate.rate_family import log_density_at_end
-from priorfit.conjugate.roots import solve
 
 POINTS_PER_PIECE = 256
 MOST_PEAKS = 2000
@@ -42,11 +41,6 @@ def bayes_rule(prior: Any, log_likelihood: Function) -> "Posterior | DiscretePos
     """
     joint = Joint(prior, log_likelihood)
     return DiscretePosterior(joint) if joint.is_discrete else Posterior(joint)
-
-
-def _subdivide(edges: FloatArray, parts: int) -> FloatArray:
-    inner = edges[:-1, None] + np.diff(edges)[:, None] * (np.arange(parts) / parts)
-    return np.append(inner, edges[-1])
 
 
 def _survey(
@@ -79,16 +73,18 @@ class Posterior(Distribution):
         log_normalizer: The log evidence, if the likelihood included its constants.
     """
 
+    _block = np.inf  # the user's likelihood may not be safe in threads
+
     def __init__(self, joint: Joint) -> None:
         self._joint, self._axis, self._log_size = joint, Axis(joint.low, joint.high), 0.0
         bulk = self._axis.bulk(joint.landmarks())
         ladder = np.unique(self._axis.ladder(bulk[0], bulk[-1]))
-        scan = np.union1d(_subdivide(bulk, POINTS_PER_PIECE), _subdivide(ladder, 3))
+        scan = np.union1d(subdivide(bulk, POINTS_PER_PIECE), subdivide(ladder, 3))
         logs = self._on_axis(scan)
         require_possible(logs)
         if logs.argmax() in (0, scan.size - 1):
             raise InputError("The prior times the likelihood has no finite integral.")
-        coarse = np.append(_subdivide(bulk, 4), ladder)
+        coarse = np.append(subdivide(bulk, 4), ladder)
         edges, self._log_size = _survey(self._on_axis, scan, logs, coarse)
         self._table = Tabulated(self._on_axis, edges)
         self.log_normalizer = self._log_size + float(np.log(self._table.total))
@@ -100,7 +96,7 @@ class Posterior(Distribution):
     def expect(self, function: Function) -> float:
         """The posterior mean of a vectorised function. Of a likelihood, it is a prediction."""
         positive = self._expect_positive(function)
-        return positive - self._expect_positive(lambda x: -np.asarray(function(x), dtype=float))
+        return positive - self._expect_positive(lambda x: -call(function, x, "function"))
 
     def mean(self) -> float:
         return self._mean
@@ -141,7 +137,7 @@ class Posterior(Distribution):
             return logs
 
         edges = self._table.edges
-        scan = np.unique(_subdivide(edges, 16))
+        scan = np.unique(subdivide(edges, 16))
         logs = log_integrand(scan)
         if not np.isfinite(top := logs.max()):
             return float(np.exp(top))
@@ -167,11 +163,8 @@ class Posterior(Distribution):
         return self._table.tail(self._axis.position(x), upper)
 
     def _tail_point(self, mass: FloatArray, upper: bool) -> FloatArray:
-        def excess(t: FloatArray) -> FloatArray:
-            return np.log(self._table.tail(t, upper) / mass) * (-1 if upper else 1)
-
-        return self._axis.value(solve(excess, *self._table.bracket(mass, upper), tolerance=1e-14))
+        return self._axis.value(self._table.point(mass, upper))
 
     def _landmarks(self) -> FloatArray:
         ends = [end.place for end in self._axis.ends]
-        return np.union1d(self._axis.value(_subdivide(self._table.edges, 4)), ends)
+        return np.union1d(self._axis.value(subdivide(self._table.edges, 4)), ends)

@@ -10,12 +10,14 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import log_expit, ndtri
+import scipy
 
 from priorfit._base.types import FloatArray
-from priorfit.conjugate.arrays import Values
-from priorfit.conjugate.quadrature import DEPTH, WEIGHTS, sample
+from priorfit.conjugate.arrays import Ends, Values, quiet
+from priorfit.conjugate.parts import patched
+from priorfit.conjugate.quadrature import DEPTH, WEIGHTS, Tabulated, sample
 from priorfit.conjugate.special import (
+    LARGE,
     LOG_TWO_PI,
     cross,
     exact_sum,
@@ -56,12 +58,12 @@ class Bell(ABC):
         """Our mean value less that of ``other``."""
 
     @abstractmethod
-    def shifted(self, u: FloatArray, amount: float) -> FloatArray:
+    def shifted(self, u: FloatArray, amount: Values) -> FloatArray:
         """The position of the value at u plus ``amount``: infinite if that is out of range."""
 
     @abstractmethod
-    def scaled(self, u: FloatArray, lift: float) -> FloatArray:
-        """The position of the value at u times 1 + ``lift``: infinite if that is out of range."""
+    def scaled(self, u: FloatArray, lift: Values, log_factor: Values) -> FloatArray:
+        """The position of the value at u times 1 + ``lift``, whose logarithm is ``log_factor``."""
 
     def mean_beyond(self, u: Values) -> Values:
         """What lies past a position adds this to the mean, though its probability is negligible."""
@@ -85,7 +87,7 @@ class Bell(ABC):
 
 
 class RateBell(Bell):
-    """The bell of a positive quantity. Its narrow methods need a width of 0.015 or less."""
+    """The bell of a positive quantity."""
 
     @abstractmethod
     def position(self, x: FloatArray) -> FloatArray: ...
@@ -97,22 +99,22 @@ class RateBell(Bell):
     def lean(self) -> Values:
         """The third derivative of ``logpdf`` over the second, at the top."""
 
-    def narrow_point(self, mass: FloatArray, upper: bool) -> FloatArray:
-        """The value with this mass beyond it: by a series, then by Newton's method if far out."""
-        sign, width = -1 if upper else 1, self.width()
-        u = _cornish_fisher(sign * width * ndtri(mass), width**2, self.lean())
-        settled = np.abs(u) < 0.03
-        for _ in range(8):
-            if settled.all():
-                break
-            logs = np.log(self.narrow_tail(u, upper))
-            step = np.nan_to_num(sign * (logs - np.log(mass)) * np.exp(logs - self.logpdf(u)))
-            u = np.where(settled, u, u - step)
-            settled |= np.abs(step) < 1e-7 * width
-        return self.value(u)
+    def series_point(self, mass: FloatArray, upper: bool) -> Ends:
+        """The value with this mass beyond it, by a series, and the size of that series' ratio."""
+        width = self.width()
+        normal = width * scipy.special.ndtri(mass) * (-1 if upper else 1)
+        ratio = np.maximum(abs(normal), 2 * width)
+        return self.value(_cornish_fisher(normal, width * width, self.lean())), ratio
+
+    @quiet
+    def interval(self, level: float) -> tuple[float, float]:
+        """A single bell's equal tails, by quadrature: a command need not wait for SciPy to load."""
+        table, mass = Tabulated(self.logpdf, np.unique(self.marks())), np.asarray((1 - level) / 2)
+        low, high = (float(self.value(table.point(mass, upper))) for upper in (False, True))
+        return low, high
 
     def narrow_tail(self, u: FloatArray, upper: bool) -> FloatArray:
-        """The mass above or below each position."""
+        """The mass above or below each position, for a width of 0.015 or less."""
         scores = np.sqrt(2 * (self.logpdf(0.0) - self.logpdf(u)))
         # One panel, over which the density falls by about 45 powers of e.
         span = np.copysign(self.width() * (np.sqrt(scores**2 + 90) - scores), u)
@@ -133,11 +135,24 @@ def _cornish_fisher(s: Values, w: Values, lean: Values) -> FloatArray:
     return s * odd + lean * (fourth / 6480 - (z + 2 * w) / 6)
 
 
+def log_expit(logit: Values) -> FloatArray:
+    return np.minimum(logit, 0.0) - np.log1p(np.exp(-abs(logit)))
+
+
 def _growth(log_value: FloatArray, amount: Values) -> FloatArray:
     """log(1 + amount / value), however small the value: -inf where that is out of range."""
     log_share = np.log(np.abs(amount)) - log_value
-    rise, fall = np.logaddexp(0.0, log_share), np.log1p(-np.exp(np.minimum(log_share, 0.0)))
-    return np.where(amount == 0, 0.0, np.where(amount > 0, rise, fall))
+    growth = np.log1p(np.maximum(np.copysign(np.exp(log_share), amount), -1.0))
+    return np.where(amount == 0, 0.0, np.where(growth == np.inf, log_share, growth))
+
+
+def _far_drop(p: Values, q: Values, u: Values) -> FloatArray:
+    return np.logaddexp(np.log(q) - p * u, np.log(p) + q * u)
+
+
+def _near_position(a: Values, b: Values, x: FloatArray) -> FloatArray:
+    total, rounding = exact_sum(a, b)
+    return np.log1p((cross(x, total, 1.0, a) + x * rounding) / ((1 - x) * a))
 
 
 @dataclass(frozen=True)
@@ -148,29 +163,24 @@ class LogitBell(RateBell):
     @cached_property
     def log_peak(self) -> FloatArray:
         a, b = self.a, self.b
-        remainders = stirling_remainder(np.array([a + b, a, b]))
-        return -(np.log(1 / a + 1 / b) + LOG_TWO_PI) / 2 + (
-            remainders[0] - remainders[1] - remainders[2]
-        )
+        remainders = stirling_remainder(a + b) - stirling_remainder(a) - stirling_remainder(b)
+        return remainders - (np.log(1 / a + 1 / b) + LOG_TWO_PI) / 2
 
     @cached_property
     def top(self) -> FloatArray:
         return np.log(self.a) - np.log(self.b)
 
     def logpdf(self, u: Values) -> FloatArray:
-        total = self.a + self.b
+        total, least = self.a + self.b, np.minimum(self.a, self.b)
         p, q = self.a / total, self.b / total
         # Two positive terms, where the usual a log x + b log(1 - x) cancels.
-        drop = np.log1p(q * exp_remainder(-p * u) + p * exp_remainder(q * u))
-        if (far := ~(drop < np.inf)).any():
-            drop = np.where(far, np.logaddexp(np.log(q) - p * u, np.log(p) + q * u), drop)
-        return self.log_peak - total * drop
+        drop = np.log1p(q * exp_remainder(-p * u, least) + p * exp_remainder(q * u, least))
+        return self.log_peak - total * patched(drop, ~(drop < np.inf), _far_drop, p, q, u)
 
     def position(self, x: FloatArray) -> FloatArray:
-        total, rounding = exact_sum(self.a, self.b)
-        excess = cross(x, total, 1.0, self.a) + x * rounding
-        near = np.abs(relative := excess / ((1 - x) * self.a)) < 0.5
-        return np.where(near, np.log1p(relative), np.log(x) - np.log1p(-x) - self.top)
+        u = np.log(x / (1 - x)) - self.top
+        rounds = (self.a > LARGE) & (self.b > LARGE) & (abs(u) < 0.5)
+        return patched(u, rounds, _near_position, self.a, self.b, x)
 
     def value(self, u: Values) -> FloatArray:
         return self.a / (self.a + self.b * np.exp(-u))
@@ -194,12 +204,12 @@ class LogitBell(RateBell):
     def mean_above(self, other: Self) -> FloatArray:
         return cross(self.a, other.b, self.b, other.a) / (self.a + self.b) / (other.a + other.b)
 
-    def shifted(self, u: FloatArray, amount: float) -> FloatArray:
+    def shifted(self, u: FloatArray, amount: Values) -> FloatArray:
         logit = self.top + u
         return u + _growth(log_expit(logit), amount) - _growth(log_expit(-logit), -amount)
 
-    def scaled(self, u: FloatArray, lift: float) -> FloatArray:
-        return u + np.log1p(lift) - _growth(-self.top - u, -lift)
+    def scaled(self, u: FloatArray, lift: Values, log_factor: Values) -> FloatArray:
+        return u + log_factor - _growth(-self.top - u, -lift)
 
 
 @dataclass(frozen=True)
@@ -212,12 +222,12 @@ class LogBell(RateBell):
         return (np.log(self.shape) - LOG_TWO_PI) / 2 - stirling_remainder(self.shape)
 
     def logpdf(self, u: Values) -> FloatArray:
-        return self.log_peak - self.shape * np.where(u < np.inf, exp_remainder(u), np.inf)
+        return self.log_peak - self.shape * exp_remainder(np.minimum(u, 1e3), self.shape)
 
     def position(self, x: FloatArray) -> FloatArray:
-        return log_ratio(
-            x, self.shape / self.rate, cross(x, self.rate, 1.0, self.shape) / self.rate
-        )
+        shape, rate = self.shape, self.rate
+        excess = patched(x * rate - shape, shape > LARGE, cross, x, rate, 1.0, shape)
+        return log_ratio(x, shape / rate, excess / rate)
 
     def value(self, u: Values) -> FloatArray:
         return self.shape / self.rate * np.exp(u)
@@ -239,11 +249,11 @@ class LogBell(RateBell):
     def mean_above(self, other: Self) -> FloatArray:
         return cross(self.shape, other.rate, other.shape, self.rate) / self.rate / other.rate
 
-    def shifted(self, u: FloatArray, amount: float) -> FloatArray:
+    def shifted(self, u: FloatArray, amount: Values) -> FloatArray:
         return u + _growth(self.log_stretch(u), amount)
 
-    def scaled(self, u: FloatArray, lift: float) -> FloatArray:
-        return u + np.log1p(lift)
+    def scaled(self, u: FloatArray, lift: Values, log_factor: Values) -> FloatArray:
+        return u + log_factor
 
 
 @dataclass(frozen=True)
@@ -270,10 +280,10 @@ class StudentBell(Bell):
     def mean_above(self, other: Self) -> FloatArray:
         return self.loc - other.loc
 
-    def shifted(self, u: FloatArray, amount: float) -> FloatArray:
+    def shifted(self, u: FloatArray, amount: Values) -> FloatArray:
         return u + amount
 
-    def scaled(self, u: FloatArray, lift: float) -> FloatArray:
+    def scaled(self, u: FloatArray, lift: Values, log_factor: Values) -> FloatArray:
         return u + lift * (self.loc + u)
 
     def mean_beyond(self, u: Values) -> Values:

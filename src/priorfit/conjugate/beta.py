@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special
 
 from priorfit._base.checks import as_floats, as_positive, require
 from priorfit._base.types import FloatArray
@@ -13,6 +13,7 @@ from priorfit.conjugate import evidence
 from priorfit.conjugate.arrays import (
     Shape,
     Values,
+    along_last,
     as_counts,
     common_shape,
     plain,
@@ -20,8 +21,9 @@ from priorfit.conjugate.arrays import (
     require_unique_mode,
 )
 from priorfit.conjugate.bells import LogitBell
-from priorfit.conjugate.elicitation import beta_through, two_quantiles
+from priorfit.conjugate.elicitation import through, two_quantiles
 from priorfit.conjugate.empirical import Tally, fit_dirichlet
+from priorfit.conjugate.parts import in_blocks, patched
 from priorfit.conjugate.rate_family import NARROW_FROM, RateFamily, log_density_at_end
 
 if TYPE_CHECKING:
@@ -33,6 +35,11 @@ def as_trials(successes: ArrayLike, trials: ArrayLike) -> tuple[FloatArray, Floa
     common_shape(successes=hits.shape, trials=tries.shape)
     require(hits <= tries, hits, "successes", "no more than the trials")
     return hits, tries
+
+
+def _log_density_outside(a: Values, b: Values, x: FloatArray) -> FloatArray:
+    at_zero, at_one = log_density_at_end(a - 1, np.log(b)), log_density_at_end(b - 1, np.log(a))
+    return np.where(x == 0, at_zero, np.where(x == 1, at_one, -np.inf))
 
 
 class Beta(RateFamily):
@@ -55,7 +62,11 @@ class Beta(RateFamily):
     @classmethod
     def from_quantiles(cls, quantiles: Mapping[float, float]) -> Self:
         """The Beta with two given quantiles, as ``{probability: value}``."""
-        return beta_through(cls, *two_quantiles(quantiles, 0.0, 1.0))
+
+        def member(top: Values, width: Values) -> Any:
+            return cls._of((1 + np.exp(top)) / width**2, (1 + np.exp(-top)) / width**2)
+
+        return through(member, scipy.special.logit, *two_quantiles(quantiles, 0.0, 1.0))
 
     @classmethod
     def fit(cls, *, successes: ArrayLike, trials: ArrayLike) -> Self:
@@ -79,12 +90,14 @@ class Beta(RateFamily):
     def update(self, *, successes: ArrayLike, trials: ArrayLike) -> Self:
         """The posterior."""
         hits, tries = self._read(successes, trials)
-        return type(self)(self.a + hits, self.b + (tries - hits))
+        return self._of(self.a + hits, self.b + (tries - hits))
 
     @quiet
     def log_evidence(self, *, successes: ArrayLike, trials: ArrayLike) -> Values:
         """The log probability of that many successes, with the binomial coefficient."""
-        return plain(evidence.beta_binomial(self.a, self.b, *self._read(successes, trials)))
+        return plain(
+            in_blocks(evidence.beta_binomial, self.a, self.b, *self._read(successes, trials))
+        )
 
     def predictive(self, *, trials: ArrayLike = 1) -> "BetaBinomial":
         """The distribution of the successes in new trials."""
@@ -124,9 +137,8 @@ class Beta(RateFamily):
     def _log_likelihood(point: ArrayLike, *, successes: ArrayLike, trials: ArrayLike) -> FloatArray:
         rate, (hits, tries) = as_floats(point, "the point hypothesis"), as_trials(successes, trials)
         require((rate >= 0) & (rate <= 1), rate, "the point hypothesis", "from 0 to 1")
-        return evidence.multinomial(
-            evidence.pair(rate, 1 - rate), evidence.pair(hits, tries - hits)
-        )
+        common_shape(**{"the point hypothesis": rate.shape}, successes=(tries - hits).shape)
+        return evidence.multinomial(along_last([rate, 1 - rate]), along_last([hits, tries - hits]))
 
     def _reciprocal_moments(self) -> tuple[float, float]:
         """The mean of 1 / x over 1 / the mean, less one; and the squared relative sd of 1 / x."""
@@ -142,27 +154,24 @@ class Beta(RateFamily):
 
     def _logpdf(self, x: FloatArray) -> FloatArray:
         bell = self._bell()
-        inside = bell.logpdf(bell.position(x)) - np.log(x) - np.log1p(-x)
-        at_zero = log_density_at_end(self.a - 1, np.log(self.b))
-        at_one = log_density_at_end(self.b - 1, np.log(self.a))
-        return np.select([(x > 0) & (x < 1), x == 0, x == 1], [inside, at_zero, at_one], -np.inf)
+        logs = bell.logpdf(bell.position(x)) - np.log(x * (1 - x))
+        return patched(logs, (x <= 0) | (x >= 1), _log_density_outside, self.a, self.b, x)
 
     def _library_tail(self, x: FloatArray, upper: bool) -> FloatArray:
         a, b = self.a, self.b
-        if (lopsided := np.greater(a + b, NARROW_FROM)).any():
+        if np.count_nonzero(lopsided := a + b > NARROW_FROM):
             # For whole numbers SciPy sums powers of a rounded 1 - x. The next float is spared that.
             a = np.where(lopsided, np.nextafter(a, np.inf), a)
         if not upper:
-            return special.betainc(a, b, x)
+            return scipy.special.betainc(a, b, x)
         # The mirror image is five times as quick as the complement, wherever 1 - x is close enough.
-        mass = np.asarray(special.betainc(b, a, 1 - x))
-        if (rounded := (x < 0.5) & (lopsided | (x < 1e-3))).any():
-            a, b, x = (values[rounded] for values in np.broadcast_arrays(a, b, x))
-            mass[rounded] = special.betaincc(a, b, x)
-        return mass
+        mirrored, rounded = scipy.special.betainc(b, a, 1 - x), (x < 0.5) & (lopsided | (x < 1e-3))
+        return patched(mirrored, rounded, scipy.special.betaincc, a, b, x)
 
     def _library_point(self, mass: FloatArray, upper: bool) -> FloatArray:
-        return (special.betainccinv if upper else special.betaincinv)(self.a, self.b, mass)
+        return (scipy.special.betainccinv if upper else scipy.special.betaincinv)(
+            self.a, self.b, mass
+        )
 
     def _draw(self, rng: np.random.Generator, shape: Shape) -> FloatArray:
         return rng.beta(self.a, self.b, shape)

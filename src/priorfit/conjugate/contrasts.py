@@ -6,21 +6,25 @@ that the contrast carries the baseline to.
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
-from priorfit._base.types import FloatArray
+from priorfit._base.types import BoolArray, FloatArray, IntArray
 from priorfit.conjugate.arrays import Ends, Shape, Values, quiet
 from priorfit.conjugate.bells import Bell, LogitBell, RateBell, StudentBell
-from priorfit.conjugate.distribution import Distribution
-from priorfit.conjugate.quadrature import Tabulated, integrate
+from priorfit.conjugate.distribution import Distribution, rough_score
+from priorfit.conjugate.parts import patched
+from priorfit.conjugate.quadrature import Tabulated, integrate_each, subdivide
 from priorfit.conjugate.shortest import shortest_interval
+
+Factor = Callable[[FloatArray, FloatArray, FloatArray], FloatArray]
 
 
 class Contrast(Distribution):
+    _block = 256
+
     def __init__(self, arm: Any, baseline: Any, arm_bell: Bell, baseline_bell: Bell) -> None:
         self.arm, self.baseline = arm, baseline
         self._arm, self._base = arm_bell, baseline_bell
@@ -32,12 +36,12 @@ class Contrast(Distribution):
     def _of(self, arm: FloatArray, baseline: FloatArray) -> FloatArray: ...
 
     @abstractmethod
-    def _carry(self, bell: Bell, u: FloatArray, amount: float) -> FloatArray:
-        """The position that differs from u by ``amount`` of this contrast."""
+    def _carry(self, bell: Bell, u: FloatArray, x: FloatArray, back: bool) -> FloatArray:
+        """The position whose contrast with u is x; if ``back``, with which u's contrast is x."""
 
     @abstractmethod
-    def _opposite(self, amount: float) -> float:
-        """The contrast that undoes this one."""
+    def _log_gearing(self, x: FloatArray) -> Values:
+        """The log of how fast the arm's value moves with the baseline's, at a fixed contrast."""
 
     @abstractmethod
     def _log_sensitivity(self, u: FloatArray) -> Values:
@@ -57,57 +61,69 @@ class Contrast(Distribution):
 
     @cached_property
     def _table(self) -> Tabulated:
-        return Tabulated(self._arm.logpdf, self._marks[0])
+        return Tabulated(self._arm.logpdf, subdivide(self._marks[0], 6))
 
     @cached_property
     def _offset(self) -> float:
         return float(self._arm.offset_from(self._base))
 
-    def _integrate(
-        self, log_factor: Callable[[FloatArray, FloatArray], FloatArray], amount: float
-    ) -> float:
-        """The baseline's mean of a factor, given its position and the arm's that matches."""
-        arm_marks, marks = self._marks
-        # The arm's marks, and the ends of its range, as seen from the baseline.
-        seen = np.concatenate([[-1e300, 1e300], arm_marks + self._offset])
-        breaks = np.append(self._carry(self._base, seen, self._opposite(amount)), self._corners())
-        breaks = breaks[(breaks > marks[0]) & (breaks < marks[-1])]
+    def _matching(self, position: FloatArray, x: FloatArray, of_arm: bool) -> FloatArray:
+        """From the baseline's position, or one ``of_arm``, the other's for a contrast of x."""
+        if of_arm:
+            return self._carry(self._arm, position, x, True) + self._offset
+        return self._carry(self._base, position, x, False) - self._offset
 
-        def log_integrand(u: FloatArray) -> FloatArray:
-            logs = self._base.logpdf(u) + log_factor(
-                u, self._carry(self._base, u, amount) - self._offset
-            )
-            return np.where(np.isnan(logs), -np.inf, logs)
+    def _integrate(self, log_factor: Factor, x: FloatArray, over_arm: bool = False) -> FloatArray:
+        """For each x, the integral of the baseline's density times a factor.
 
-        return integrate(log_integrand, np.union1d(marks, breaks))
+        The factor takes x, the baseline's position and the arm's. One of those two is integrated.
+        """
+        amounts, (other, marks) = x.reshape(-1, 1), self._marks[:: -1 if over_arm else 1]
+        # The other's marks, and the ends of its range, as seen from here.
+        seen = np.r_[-1e300, 1e300, other + (-self._offset if over_arm else self._offset)]
+        breaks = self._carry(self._arm if over_arm else self._base, seen, amounts, not over_arm)
+        own = np.tile(np.append(marks, self._corners()), (x.size, 1))
+        edges = np.sort(np.fmin(np.fmax(np.hstack([own, breaks]), marks[0]), marks[-1]))
+
+        def log_integrand(rows: IntArray, position: FloatArray) -> FloatArray:
+            matching = self._matching(position, amounts[rows], over_arm)
+            u, v = (matching, position) if over_arm else (position, matching)
+            return np.fmax(self._base.logpdf(u) + log_factor(amounts[rows], u, v), -np.inf)
+
+        return integrate_each(log_integrand, edges).reshape(x.shape)
 
     def _corners(self) -> list[float]:
         return []
 
-    def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
-        def log_tail(u: FloatArray, matching: FloatArray) -> FloatArray:
-            mass = self._table.tail(matching, upper)
-            if np.any(reverse := self._reversed(u)):
-                mass = np.where(reverse, self._table.tail(matching, not upper), mass)
-            return np.log(mass)
-
+    def _is_inside(self, x: FloatArray) -> BoolArray:
         low, high = self.support()
-        masses = [
-            self._integrate(log_tail, one) if low < one < high else float((one <= low) == upper)
-            for one in x.ravel()
-        ]
-        return np.minimum(masses, 1.0).reshape(x.shape)
+        return (x > low) & (x < high)
+
+    def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
+        def log_tail(_: FloatArray, u: FloatArray, v: FloatArray) -> FloatArray:
+            mass = self._table.tail(v, upper)
+            return np.log(patched(mass, self._reversed(u), self._table.tail, v, not upper))
+
+        outside = np.asarray((x <= self.support()[0]) == upper, dtype=float)
+        masses = patched(outside, self._is_inside(x), partial(self._integrate, log_tail), x)
+        return np.minimum(masses, 1.0)
 
     def _logpdf(self, x: FloatArray) -> FloatArray:
-        def log_density(u: FloatArray, matching: FloatArray) -> FloatArray:
-            logs = self._arm.logpdf(matching) - self._arm.log_stretch(matching)
-            return np.minimum(logs + self._log_sensitivity(u), 700.0)
+        # Where the arm's density is infinite, the baseline's floats cannot come close enough to it.
+        # Integrals over both then share the work, each where its own value moves the more slowly.
+        is_shared = isinstance(self._arm, RateBell) and self.arm._least_shape() < 1
 
-        low, high = self.support()
-        densities = [
-            self._integrate(log_density, one) if low < one < high else 0 for one in x.ravel()
-        ]
-        return np.log(densities).reshape(x.shape)
+        def log_factor(x: FloatArray, u: FloatArray, v: FloatArray) -> FloatArray:
+            stretch = self._arm.log_stretch(v)
+            if is_shared:
+                stretch = np.logaddexp(stretch, self._base.log_stretch(u) + self._log_gearing(x))
+            return np.minimum(self._arm.logpdf(v) - stretch + self._log_sensitivity(u), 700.0)
+
+        def density(x: FloatArray) -> FloatArray:
+            over_arm = self._integrate(log_factor, x, over_arm=True) if is_shared else 0.0
+            return self._integrate(log_factor, x) + over_arm
+
+        return np.log(patched(np.zeros(x.shape), self._is_inside(x), density, x))
 
     def _draw(self, rng: np.random.Generator, shape: Shape) -> FloatArray:
         draws = np.array(self._of(self.arm._draw(rng, shape), self.baseline._draw(rng, shape)))
@@ -116,7 +132,7 @@ class Contrast(Distribution):
 
     def _guesses(self, mass: FloatArray, upper: bool) -> Iterable[Values]:
         centre, spread = self._typical()
-        score = ndtri(mass) * (-1 if upper else 1)
+        score = rough_score(mass, upper)
         return [centre + spread * (score + step) for step in (-0.3, 0.3, 3, -3, 100, -100)]
 
 
@@ -145,11 +161,11 @@ class Difference(Contrast):
     def _of(self, arm: FloatArray, baseline: FloatArray) -> FloatArray:
         return arm - baseline
 
-    def _carry(self, bell: Bell, u: FloatArray, amount: float) -> FloatArray:
-        return bell.shifted(u, amount)
+    def _carry(self, bell: Bell, u: FloatArray, x: FloatArray, back: bool) -> FloatArray:
+        return bell.shifted(u, -x if back else x)
 
-    def _opposite(self, amount: float) -> float:
-        return -amount
+    def _log_gearing(self, x: FloatArray) -> float:
+        return 0.0
 
     def _shortest(self, level: float) -> Ends:
         # Beta and Gamma densities with shapes of 1 or more are log-concave, and so give one peak.
@@ -191,11 +207,11 @@ class Lift(Contrast):
     def _of(self, arm: FloatArray, baseline: FloatArray) -> FloatArray:
         return np.divide(arm, baseline) - 1
 
-    def _carry(self, bell: Bell, u: FloatArray, amount: float) -> FloatArray:
-        return bell.scaled(u, amount)
+    def _carry(self, bell: Bell, u: FloatArray, x: FloatArray, back: bool) -> FloatArray:
+        return bell.scaled(u, *((-x / (1 + x), -np.log1p(x)) if back else (x, np.log1p(x))))
 
-    def _opposite(self, amount: float) -> float:
-        return np.divide(-amount, 1 + amount)
+    def _log_gearing(self, x: FloatArray) -> FloatArray:
+        return np.log1p(x)
 
     def _log_sensitivity(self, u: FloatArray) -> FloatArray:
         return self._base.log_size(u)
@@ -219,6 +235,5 @@ class Lift(Contrast):
     def _typical(self) -> tuple[float, float]:
         size = _centre(self.baseline) or _spread(self.baseline)
         centre = float(self._arm.mean_above(self._base)) / size
-        return centre, np.hypot(_spread(self.arm), (1 + centre) * _spread(self.baseline)) / abs(
-            size
-        )
+        spread = np.hypot(_spread(self.arm), (1 + centre) * _spread(self.baseline))
+        return centre, spread / abs(size)

@@ -13,6 +13,7 @@ from priorfit.conjugate.arrays import Shape, Values, as_counts, plain, quiet, re
 from priorfit.conjugate.beta import Beta
 from priorfit.conjugate.distribution import Distribution
 from priorfit.conjugate.family import Family
+from priorfit.conjugate.parts import patched
 from priorfit.conjugate.ranking import rank
 
 # Up to this many trials, adding up every count's probability is quicker than an integral.
@@ -62,7 +63,7 @@ class BetaBinomial(Family, Discrete):
 
     def sd(self) -> Values:
         widening = np.sqrt(self.trials * (self.a + self.b + self.trials))
-        return plain(Beta(self.a, self.b).sd() * widening)
+        return plain(Beta._of(self.a, self.b).sd() * widening)
 
     @quiet
     def mode(self) -> Values:
@@ -163,8 +164,9 @@ class NegativeBinomial(Family, Discrete):
         # An incomplete beta function, of whichever share of the total time rounds less.
         past = self.rate < self.exposure
         share = np.minimum(self.rate, self.exposure) / (self.rate + self.exposure)
-        beta = Beta(np.where(past, self.shape, more), np.where(past, more, self.shape))
-        mass = np.where(past == upper, beta._tail(share, True), beta._tail(share, False))
+        beta = Beta._of(np.where(past, self.shape, more), np.where(past, more, self.shape))
+        mass = patched(np.nan, past == upper, Beta._tail, beta, share, True)
+        mass = patched(mass, past != upper, Beta._tail, beta, share, False)
         return np.where(x < 0, float(upper), mass)
 
     def _draw(self, rng: np.random.Generator, shape: Shape) -> Any:

@@ -5,15 +5,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 
-from priorfit._base.checks import as_positive, require
+from priorfit._base.checks import as_generator, as_positive, require
 from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray, Seed
 from priorfit.conjugate import evidence
 from priorfit.conjugate.arrays import (
     Size,
     Values,
+    along_last,
     as_counts,
     as_vectors,
     draw_shape,
@@ -27,6 +27,7 @@ from priorfit.conjugate.counts import BetaBinomial
 from priorfit.conjugate.empirical import Tally, fit_dirichlet
 from priorfit.conjugate.family import Family
 from priorfit.conjugate.matrices import check_dimension, outer
+from priorfit.conjugate.parts import in_blocks, patched
 from priorfit.conjugate.rate_family import log_density_at_end
 from priorfit.conjugate.special import (
     LOG_TWO_PI,
@@ -45,6 +46,22 @@ def _require_categories(values: FloatArray, name: str) -> FloatArray:
 def _log_gamma_remainder(z: FloatArray) -> FloatArray:
     """log Γ(z) less its leading terms, z log z - z."""
     return (LOG_TWO_PI - np.log(z)) / 2 + stirling_remainder(z)
+
+
+def _logpdf(alpha: FloatArray, shares: FloatArray) -> FloatArray:
+    shares, total = np.asfortranarray(shares), alpha.sum(axis=-1, keepdims=True)
+    log_shares = np.log(shares)
+    misfit = alpha * (np.log(alpha / total) - log_shares) - (alpha - total * shares)
+    misfit = patched(misfit, alpha > 100, _exact_misfit, alpha, total, shares)
+    inside = -_log_gamma_remainder(alpha) - misfit - log_shares
+    terms = patched(inside, shares <= 0, log_density_at_end, alpha - 1, np.log(total))
+    logs = terms.sum(axis=-1) + _log_gamma_remainder(total[..., 0])
+    possible = (shares.min(axis=-1) >= 0) & (np.abs(shares.sum(axis=-1) - 1) < 1e-9)
+    return np.where(possible & ~np.isnan(logs), logs, -np.inf)
+
+
+def _exact_misfit(alpha: FloatArray, total: FloatArray, shares: FloatArray) -> FloatArray:
+    return deviance(alpha, total * shares, cross(1.0, alpha, total, shares))
 
 
 class Dirichlet(Family):
@@ -81,7 +98,7 @@ class Dirichlet(Family):
     def log_evidence(self, *, counts: ArrayLike) -> Values:
         """The log probability of the counts, with the multinomial coefficient."""
         table = self._read(as_counts(counts, "counts"), "counts")
-        return plain(evidence.dirichlet_multinomial(self.alpha, table))
+        return plain(in_blocks(evidence.dirichlet_multinomial, self.alpha, table, inner=1))
 
     def predictive(self, *, trials: ArrayLike = 1) -> "DirichletMultinomial":
         """The distribution of the counts in new trials."""
@@ -98,7 +115,7 @@ class Dirichlet(Family):
     def mode(self) -> FloatArray:
         """The most probable probabilities (the MAP). It is an error if they are not unique."""
         if self.alpha.shape[-1] == 2:
-            return evidence.pair(self.marginal(0).mode(), self.marginal(1).mode())
+            return along_last([self.marginal(0).mode(), self.marginal(1).mode()])
         excess = self.alpha - 1
         reason = "with an alpha below 1, the density is unbounded along a whole edge"
         require_unique_mode((excess < 0).any(axis=-1), reason)
@@ -117,14 +134,7 @@ class Dirichlet(Family):
     @quiet
     def logpdf(self, x: ArrayLike) -> Values:
         """The log density at the probabilities along the last axis of ``x``."""
-        alpha, shares = self.alpha, self._read(x, "x")
-        total = alpha.sum(axis=-1, keepdims=True)
-        misfit = deviance(alpha, total * shares, cross(1.0, alpha, total, shares))
-        inside = -_log_gamma_remainder(alpha) - misfit - np.log(shares)
-        terms = np.where(shares > 0, inside, log_density_at_end(alpha - 1, np.log(total)))
-        logs = terms.sum(axis=-1) + _log_gamma_remainder(total[..., 0])
-        possible = (shares >= 0).all(axis=-1) & (np.abs(shares.sum(axis=-1) - 1) < 1e-9)
-        return plain(np.where(possible & ~np.isnan(logs), logs, -np.inf))
+        return plain(in_blocks(_logpdf, self.alpha, self._read(x, "x"), inner=1))
 
     def pdf(self, x: ArrayLike) -> Values:
         """The density at the probabilities along the last axis of ``x``."""
@@ -132,10 +142,15 @@ class Dirichlet(Family):
 
     def sample(self, size: Size = None, rng: Seed = None) -> FloatArray:
         """Random probabilities, with the axes of ``size`` first."""
-        generator, shape = np.random.default_rng(rng), draw_shape(size, self.alpha.shape)
-        # Logarithms of Gamma draws, which for a small alpha would themselves all underflow.
-        logs = np.log(generator.standard_gamma(self.alpha + 1, shape))
-        return softmax(logs - generator.standard_exponential(shape) / self.alpha, axis=-1)
+        generator, shape = as_generator(rng), draw_shape(size, self.alpha.shape)
+        if (self.alpha.max(axis=-1) > 0.1).all():
+            draws = generator.standard_gamma(self.alpha, shape)
+        else:  # such draws could all underflow, but not their logarithms
+            logs = np.log(generator.standard_gamma(self.alpha + 1, shape))
+            logs -= generator.standard_exponential(shape) / self.alpha
+            draws = np.exp(logs - logs.max(axis=-1, keepdims=True))
+        draws /= (draws @ np.ones(shape[-1]))[..., None]
+        return draws
 
     def to_scipy(self) -> Any:
         """The same distribution, of a single group, as a frozen one of ``scipy.stats``."""
@@ -203,7 +218,7 @@ class DirichletMultinomial(Family):
 
     def sample(self, size: Size = None, rng: Seed = None) -> Any:
         """Random counts, with the axes of ``size`` first."""
-        generator = np.random.default_rng(rng)
+        generator = as_generator(rng)
         shares = Dirichlet(self.alpha).sample(size, generator)
         return generator.multinomial(np.int64(self.trials), shares)
 

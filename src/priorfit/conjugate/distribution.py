@@ -1,13 +1,13 @@
 """What every one-dimensional distribution can answer, derived from a few primitives."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorfit._base.checks import as_floats, check_level, require
+from priorfit._base.checks import as_floats, as_generator, check_level, require
 from priorfit._base.types import EPSILON, FloatArray, Seed
 from priorfit.conjugate.arrays import (
     Shape,
@@ -19,10 +19,16 @@ from priorfit.conjugate.arrays import (
     plain,
     quiet,
 )
+from priorfit.conjugate.parts import BLOCK, in_blocks, patched
 from priorfit.conjugate.roots import first_whole_number, solve
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+def rough_score(mass: FloatArray, upper: bool) -> FloatArray:
+    """About how many sds above the mean a Normal has this tail, by Tukey's lambda formula."""
+    return 4.91 * (mass**0.14 - (1 - mass) ** 0.14) * (-1 if upper else 1)
 
 
 class Distribution(ABC):
@@ -34,6 +40,11 @@ class Distribution(ABC):
 
     # A subclass gives mean, sd, _logpdf and _tail. It may replace the other private methods,
     # which search, with closed forms. They all take checked arrays, with NumPy's warnings off.
+
+    @property
+    def _block(self) -> float:
+        """How many points a thread should ask about at once: infinite if threads must not."""
+        return BLOCK
 
     @property
     def batch_shape(self) -> Shape:
@@ -74,7 +85,7 @@ class Distribution(ABC):
     @quiet
     def logpdf(self, x: ArrayLike) -> Values:
         """The logarithm of the density."""
-        return plain(self._logpdf(self._points(x, "x")))
+        return self._ask(type(self)._logpdf, self._points(x, "x"))
 
     @quiet
     def pdf(self, x: ArrayLike) -> Values:
@@ -84,17 +95,17 @@ class Distribution(ABC):
     @quiet
     def cdf(self, x: ArrayLike) -> Values:
         """The probability of ``x`` or less."""
-        return plain(self._tail(self._points(x, "x"), False))
+        return self._ask(type(self)._tail, self._points(x, "x"), False)
 
     @quiet
     def prob_above(self, x: ArrayLike) -> Values:
         """The probability of more than ``x``."""
-        return plain(self._tail(self._points(x, "x"), True))
+        return self._ask(type(self)._tail, self._points(x, "x"), True)
 
     @quiet
     def prob_below(self, x: ArrayLike) -> Values:
         """The probability of less than ``x``."""
-        return plain(self._tail(self._just_below(self._points(x, "x")), False))
+        return self._ask(type(self)._tail, self._just_below(self._points(x, "x")), False)
 
     @quiet
     def prob_between(self, low: ArrayLike, high: ArrayLike) -> Values:
@@ -102,7 +113,9 @@ class Distribution(ABC):
         start, stop = self._points(low, "low"), self._points(high, "high")
         common_shape(low=start.shape, high=stop.shape)
         require(start <= stop, start, "low", "no greater than high")
-        start = self._just_below(start)
+        return self._ask(type(self)._between, self._just_below(start), stop)
+
+    def _between(self, start: FloatArray, stop: FloatArray) -> FloatArray:
         up_to_stop, from_start = self._tail(stop, False), self._tail(start, True)
         tail = np.minimum(up_to_stop, from_start)
         rest = np.where(tail == up_to_stop, self._tail(start, False), self._tail(stop, True))
@@ -111,23 +124,24 @@ class Distribution(ABC):
             # Across a sliver, the density gives the digits that the subtraction lost.
             sliver = (stop - start) * np.exp(self._logpdf(np.nan_to_num(start / 2 + stop / 2)))
             mass = np.where(cancelled & (np.abs(sliver - mass) < 1e-13 * tail), sliver, mass)
-        return plain(mass)
+        return mass
 
     @quiet
     def quantile(self, probability: ArrayLike) -> Values:
         """The value at which ``cdf`` reaches ``probability``."""
-        mass = as_floats(probability, "probability")
+        mass = as_floats(probability, "probability")[()]
         require((mass >= 0) & (mass <= 1), mass, "probability", "from 0 to 1")
         common_shape(probability=mass.shape, groups=self.batch_shape)
+        return self._ask(type(self)._quantile, mass)
+
+    def _quantile(self, mass: FloatArray) -> FloatArray:
         low, high = self.support()
-        point = np.where(mass == 0, low, high) + np.zeros(self.batch_shape)
+        point: Values = np.where(mass == 0, low, high)
         # A count whose cdf is ``mass`` must be found again after the rounding in that cdf.
         above = (1 - mass) + 4 * EPSILON * self.is_discrete * (mass < 1)
-        for upper, tail in ((False, mass), (True, above)):
-            if (chosen := ((mass > 0.5) == upper) & (tail > 0)).any():
-                found = self._tail_point(np.where(chosen, tail, 0.5), upper)
-                point = np.where(chosen, found, point)
-        return plain(point)
+        for upper, tail, chosen in ((False, mass, mass <= 0.5), (True, above, mass > 0.5)):
+            point = patched(point, chosen & (tail > 0), type(self)._tail_point, self, tail, upper)
+        return point + np.zeros(self.batch_shape)
 
     def median(self) -> Values:
         """The value with half of the probability on either side."""
@@ -136,7 +150,7 @@ class Distribution(ABC):
     @quiet
     def interval(self, level: float = 0.95) -> tuple[Values, Values]:
         """The interval that holds ``level`` of the probability and leaves equal tails."""
-        low, high = self._equal_tails(np.asarray((1 - check_level(level)) / 2))
+        low, high = self._equal_tails(np.asarray((1 - check_level(level)) / 2)[()])
         return plain(low), plain(high)
 
     @quiet
@@ -152,7 +166,7 @@ class Distribution(ABC):
     @quiet
     def sample(self, size: Size = None, rng: Seed = None) -> Values:
         """Random draws, with the axes of ``size`` before those of the groups."""
-        return plain(self._draw(np.random.default_rng(rng), draw_shape(size, self.batch_shape)))
+        return plain(self._draw(as_generator(rng), draw_shape(size, self.batch_shape)))
 
     def to_scipy(self) -> Any:
         """The same distribution as a frozen one of ``scipy.stats``."""
@@ -165,6 +179,9 @@ class Distribution(ABC):
         from priorfit.report.distributions import plot_distribution
 
         return plot_distribution(self, ax, level=level, label=label)
+
+    def _ask(self, question: Callable[..., FloatArray], *arguments: Any) -> Values:
+        return plain(in_blocks(question, self, *arguments, most=self._block))
 
     def _points(self, values: ArrayLike, name: str) -> FloatArray:
         points = as_points(values, name)
@@ -186,17 +203,20 @@ class Distribution(ABC):
     def _tail_point(self, mass: FloatArray, upper: bool) -> FloatArray:
         """The inverse of ``_tail``."""
 
-        def excess(x: FloatArray) -> FloatArray:
-            return np.log(self._tail(x, upper) / mass) * (-1 if upper else 1)
+        def excess(x: FloatArray, part: Distribution, mass: FloatArray) -> FloatArray:
+            return np.log(part._tail(x, upper) / mass) * (-1 if upper else 1)
 
         low, high = self._search_range(mass, upper)
         if self.is_discrete:
+            guess = self.mean() + self.sd() * rough_score(mass, upper)
             # The slack keeps rounding from passing over a count whose tail is exactly ``mass``.
-            return first_whole_number(lambda x: excess(x) >= -1e-13, low, high)
-        return solve(excess, low, high, guesses=self._guesses(mass, upper))
+            return first_whole_number(lambda x: excess(x, self, mass) >= -1e-13, low, high, guess)
+        guesses = self._guesses(mass, upper)
+        return solve(excess, low, high, self, mass, guesses=guesses, tolerance=1e-13)
 
     def _equal_tails(self, mass: FloatArray) -> tuple[FloatArray, FloatArray]:
-        return self._tail_point(mass, False), self._tail_point(mass, True)
+        point = type(self)._tail_point
+        return self._ask(point, mass, False), self._ask(point, mass, True)
 
     def _landmarks(self) -> FloatArray:
         """Points along a first axis, so close that no peak of the density hides between them."""

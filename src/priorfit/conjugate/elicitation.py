@@ -1,17 +1,15 @@
 """Priors from quantiles: "I am 90% sure that it lies between 0.2 and 0.4"."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
+import scipy
 
 from priorfit._base.checks import as_floats
 from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray
 from priorfit.conjugate.arrays import quiet
-from priorfit.conjugate.distribution import Distribution
-from priorfit.conjugate.roots import solve
 
 
 def two_quantiles(
@@ -23,6 +21,8 @@ def two_quantiles(
             f"quantiles is {quantiles!r}, but must give two, such as {{0.05: 0.2, 0.95: 0.4}}."
         )
     pairs = as_floats(list(quantiles.items()), "quantiles")
+    if pairs.shape != (2, 2):
+        raise InputError(f"quantiles is {quantiles!r}, but must map to single numbers.")
     masses, points = pairs[np.argsort(pairs[:, 0])].T
     if not (0 < masses[0] < masses[1] < 1 and least < points[0] < points[1] < most):
         raise InputError(
@@ -32,42 +32,36 @@ def two_quantiles(
     return masses, points
 
 
-def _log_odds_below(distribution: Distribution, point: float) -> FloatArray:
-    return np.log(distribution.cdf(point)) - np.log(distribution.prob_above(point))
+@quiet
+def through(
+    member: Callable[[FloatArray, FloatArray], Any],
+    to_bell: Callable[[FloatArray], FloatArray],
+    masses: FloatArray,
+    points: FloatArray,
+) -> Any:
+    """The ``member(top, width)`` with these quantiles, by Newton's method.
 
-
-def _checked(prior: Any, masses: FloatArray, points: FloatArray) -> Any:
+    ``to_bell`` takes a value to the scale on which the density is a bell with that top and width.
+    """
+    scores, goal = scipy.special.ndtri(masses), to_bell(points)
+    width = (goal[1] - goal[0]) / (scores[1] - scores[0])
+    top, width = goal[0] - width * scores[0], min(width, np.sqrt(width))
+    if width > 1:  # a bell this wide is lopsided, and its top says little of its quantiles
+        top = np.clip(0.0, *goal)
+    for _ in range(500):
+        units = np.array([min(width, 1.0), 1.0])
+        tops, growths = 1e-5 * units[:, None] * np.eye(2, 3, 1)
+        trials = member(top + tops, width * np.exp(growths))
+        reached, *nudged = scipy.special.ndtri(trials._tail(points[:, None], False)).T
+        slopes = np.transpose(nudged - reached) / 1e-5
+        if not np.isfinite(slopes).all() or not np.linalg.det(slopes):
+            break
+        step = np.linalg.solve(slopes, scores - reached)
+        step *= units / max(1.0, *np.abs(step))
+        top, width = top + step[0], width * np.exp(step[1])
+        if np.abs(scores - reached).max() < 1e-8:
+            break
+    prior = member(top, width)
     if not np.allclose(prior.cdf(points), masses, rtol=1e-6, atol=0):
         raise InputError(f"No {type(prior).__name__} that float64 can hold has these quantiles.")
     return prior
-
-
-@quiet
-def beta_through(family: Any, masses: FloatArray, points: FloatArray) -> Any:
-    def through_first(log_total: FloatArray) -> Any:
-        def member(odds: FloatArray) -> Any:
-            return family(np.exp(log_total) * expit(odds), np.exp(log_total) * expit(-odds))
-
-        def excess(odds: FloatArray) -> FloatArray:
-            return logit(masses[0]) - _log_odds_below(member(odds), points[0])
-
-        return member(solve(excess, -100.0, 100.0, guesses=logit(points), tolerance=1e-13))
-
-    def excess(log_total: FloatArray) -> FloatArray:
-        return _log_odds_below(through_first(log_total), points[1]) - logit(masses[1])
-
-    log_total = solve(excess, -20.0, 100.0, guesses=[3.0], tolerance=1e-12, resolution=1e-13)
-    return _checked(through_first(log_total), masses, points)
-
-
-@quiet
-def gamma_through(family: Any, masses: FloatArray, points: FloatArray) -> Any:
-    def through_second(log_shape: FloatArray) -> Any:
-        shape = np.exp(log_shape)
-        return family(shape, max(family(shape, 1).quantile(masses[1]) / points[1], 1e-300))
-
-    def excess(log_shape: FloatArray) -> FloatArray:
-        return logit(masses[0]) - _log_odds_below(through_second(log_shape), points[0])
-
-    log_shape = solve(excess, -10.0, 60.0, guesses=[1.0], tolerance=1e-13, resolution=1e-14)
-    return _checked(through_second(log_shape), masses, points)

@@ -82,7 +82,7 @@ def _best_strength(
     turns = np.flatnonzero(rising[:-1] & ~rising[1:])
     peaks = grid[turns]
     if turns.size:
-        peaks = solve(lambda logs: -slope(np.exp(logs)), peaks, grid[turns + 1], resolution=1e-11)
+        peaks = solve(lambda logs: -slope(np.exp(logs)), peaks, grid[turns + 1], resolution=1e-10)
     candidates = np.concatenate([[least], np.exp(peaks), [most]])
     parts = np.array(terms(candidates))
     heights, rounding = parts.sum(axis=0), 32 * EPSILON * np.abs(parts).sum(axis=0)
@@ -128,7 +128,7 @@ def fit_dirichlet(categories: Sequence[Tally], sizes: Tally) -> FloatArray:
             step = give * (logs - level[:, None])
             alpha = alpha * np.exp(step.clip(-3, 3))
             alpha *= (strength / alpha.sum(axis=1))[:, None]
-            if np.abs(step).max() < 1e-10:
+            if np.abs(step).max() < 1e-7:  # which leaves an error of a percent of that
                 break
         recent[:] = alpha[-1] / strength[-1]
         return alpha
@@ -159,13 +159,14 @@ def fit_gamma(events: Tally, exposures: Tally, event_exposures: Tally) -> tuple[
     def growth(rate: FloatArray, exposure: FloatArray) -> FloatArray:
         return np.log1p(exposure / rate)
 
+    def shortfall(log_shape: FloatArray, goal: FloatArray) -> FloatArray:
+        return np.log(goal / events.sum(digamma_rise, np.exp(log_shape)))
+
     def best_shape(rate: FloatArray) -> FloatArray:
         goal = exposures.sum(growth, rate)
         # Each group's slope in the shape lies between 1 and its count, over the shape.
-        bounds = (np.log(count / goal) for count in (events.weights.sum(), events.total))
-        return np.exp(
-            solve(lambda logs: np.log(goal / events.sum(digamma_rise, np.exp(logs))), *bounds)
-        )
+        low, high = (np.log(count / goal) for count in (events.weights.sum(), events.total))
+        return np.exp(solve(shortfall, low, high, goal, tolerance=1e-14))
 
     def slope(rate: FloatArray) -> FloatArray:
         gain = best_shape(rate) * exposures.sum(lambda rate, time: time / (rate + time), rate)

@@ -8,25 +8,34 @@ import numpy as np
 
 from priorfit._base.types import FloatArray
 from priorfit.conjugate.arrays import Values
-from priorfit.conjugate.special import cross, deviance, factorial_remainder, rising_remainder
+from priorfit.conjugate.parts import patched
+from priorfit.conjugate.special import LARGE, cross, deviance, factorial_remainder, rising_remainder
 
 
 def _term(prior: Values, count: Values, strength: Values, size: Values) -> FloatArray:
     """What one count adds, given its prior count and the totals of the prior and the data."""
     mean = (prior + count) / (strength + size)
-    excess = cross(count, strength, size, prior) / (strength + size)
+    rounds, factors = (count > LARGE) & (prior > LARGE), (count, strength, size, prior)
+    excess = patched(count * strength - size * prior, rounds, cross, *factors) / (strength + size)
     misfit = deviance(count, size * mean, excess) + deviance(prior, strength * mean, -excess)
     return rising_remainder(prior, count) - factorial_remainder(count) - misfit
 
 
-def dirichlet_multinomial(alpha: FloatArray, counts: FloatArray) -> FloatArray:
-    strength, size = alpha.sum(axis=-1), counts.sum(axis=-1)
-    terms = _term(alpha, counts, strength[..., None], size[..., None]).sum(axis=-1)
+def _of_terms(terms: FloatArray, strength: Values, size: Values) -> FloatArray:
     return np.minimum(terms - (rising_remainder(strength, size) - factorial_remainder(size)), 0.0)
 
 
+def dirichlet_multinomial(alpha: FloatArray, counts: FloatArray) -> FloatArray:
+    # NumPy is quick along the axis that is contiguous, which should be that of the many groups.
+    alpha, counts = np.asfortranarray(alpha), np.asfortranarray(counts)
+    strength, size = alpha.sum(axis=-1), counts.sum(axis=-1)
+    terms = _term(alpha, counts, strength[..., None], size[..., None]).sum(axis=-1)
+    return _of_terms(terms, strength, size)
+
+
 def beta_binomial(a: Values, b: Values, successes: Values, trials: Values) -> FloatArray:
-    return dirichlet_multinomial(pair(a, b), pair(successes, trials - successes))
+    terms = _term(a, successes, a + b, trials) + _term(b, trials - successes, a + b, trials)
+    return _of_terms(terms, a + b, trials)
 
 
 def negative_binomial(shape: Values, rate: Values, events: Values, exposure: Values) -> FloatArray:
@@ -40,7 +49,3 @@ def poisson(expected: Values, count: Values) -> FloatArray:
 def multinomial(shares: FloatArray, counts: FloatArray) -> FloatArray:
     size = counts.sum(axis=-1)
     return poisson(size[..., None] * shares, counts).sum(axis=-1) + factorial_remainder(size)
-
-
-def pair(first: Values, second: Values) -> FloatArray:
-    return np.stack(np.broadcast_arrays(first, second), axis=-1)

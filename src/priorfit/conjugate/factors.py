@@ -6,7 +6,7 @@ import numpy as np
 
 from priorfit._base.checks import check_flag
 from priorfit._base.errors import InputError
-from priorfit.conjugate.arrays import Values, plain, quiet
+from priorfit.conjugate.arrays import Values, common_shape, plain, quiet
 from priorfit.conjugate.mixture import Mixture
 from priorfit.conjugate.multivariate_normal import MultivariateNormal
 from priorfit.conjugate.normal_inverse_gamma import NormalInverseGamma
@@ -34,6 +34,7 @@ def bayes_factor(first: Any, second: Any, *, log: bool = False, **data: Any) -> 
         else _at_point(priors[0], one, data)
         for one in (first, second)
     ]
+    common_shape(first=np.shape(logs[0]), second=np.shape(logs[1]))
     return plain(logs[0] - logs[1] if check_flag(log, "log") else np.exp(logs[0] - logs[1]))
 
 

@@ -1,5 +1,6 @@
 """What the families share: immutable parameters that broadcast, indexing and a readable repr."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
@@ -18,7 +19,9 @@ def show(values: Values) -> str:
 
 
 def _frozen(values: FloatArray, shape: Shape) -> FloatArray:
-    kept = values.copy()
+    kept = np.array(values)
+    if not kept.ndim and math.prod(shape) < 1000:  # quicker than a broadcast view
+        kept = np.full(shape, kept)
     kept.flags.writeable = False
     return kept if kept.shape == shape else np.broadcast_to(kept, shape)
 
@@ -44,6 +47,13 @@ class Family:
             shape = groups + value.shape[splits[name] :]
             vars(self)[name] = _frozen(value, shape) if shape else float(value)
 
+    @classmethod
+    def _of(cls, *parameters: Values) -> Self:
+        """One with parameters that need no checks."""
+        family = object.__new__(cls)
+        family._set(**dict(zip(cls._axes, map(np.asarray, parameters), strict=True)))
+        return family
+
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"{type(self).__name__} is immutable: make a new one.")
 
@@ -62,7 +72,7 @@ class Family:
         """The same distribution, repeated over more groups."""
         rank = len(self.batch_shape)
         parameters = self._parameters()
-        return type(self)(
+        return self._of(
             *(np.broadcast_to(one, groups + np.shape(one)[rank:]) for one in parameters)
         )
 
@@ -71,7 +81,7 @@ class Family:
         """One object whose last axis of groups runs over ``members``, which have the same shape."""
         axis = len(members[0].batch_shape)
         columns = zip(*(member._parameters() for member in members), strict=True)
-        return cls(*(np.moveaxis(np.array(column), 0, axis) for column in columns))
+        return cls._of(*(np.moveaxis(np.array(column), 0, axis) for column in columns))
 
     def __getitem__(self, groups: Any) -> Self:
         """Some of the groups, chosen as from an array."""
@@ -79,9 +89,8 @@ class Family:
             raise InputError(f"{self} is a single distribution, with no groups to choose from.")
         index = groups if isinstance(groups, tuple) else (groups,)
         whole = slice(None)
-        return type(self)(
-            *(getattr(self, name)[(*index, *[whole] * axes)] for name, axes in self._axes.items())
-        )
+        parts = [getattr(self, name)[*index, *[whole] * own] for name, own in self._axes.items()]
+        return self._of(*parts)
 
     def __iter__(self) -> Iterator[Self]:
         if not self.batch_shape:

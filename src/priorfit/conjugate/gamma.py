@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special
 
 from priorfit._base.checks import as_nonnegative, as_positive, require
 from priorfit._base.errors import InputError
@@ -13,8 +13,9 @@ from priorfit._base.types import FloatArray
 from priorfit.conjugate import evidence
 from priorfit.conjugate.arrays import Shape, Values, as_counts, common_shape, plain, quiet
 from priorfit.conjugate.bells import LogBell
-from priorfit.conjugate.elicitation import gamma_through, two_quantiles
+from priorfit.conjugate.elicitation import through, two_quantiles
 from priorfit.conjugate.empirical import Tally, fit_gamma
+from priorfit.conjugate.parts import in_blocks, patched
 from priorfit.conjugate.rate_family import RateFamily, log_density_at_end
 from priorfit.conjugate.special import log_rising
 
@@ -39,6 +40,10 @@ def as_events(events: Data, exposure: Data, waits: Data) -> tuple[FloatArray, Fl
     return counts, time
 
 
+def _log_density_outside(shape: Values, rate: Values, x: FloatArray) -> FloatArray:
+    return np.where(x == 0, log_density_at_end(shape - 1, np.log(rate)), -np.inf)
+
+
 class Gamma(RateFamily):
     """The Gamma distribution of a rate, with mean ``shape / rate``.
 
@@ -59,7 +64,11 @@ class Gamma(RateFamily):
     @classmethod
     def from_quantiles(cls, quantiles: Mapping[float, float]) -> Self:
         """The Gamma with two given quantiles, as ``{probability: value}``."""
-        return gamma_through(cls, *two_quantiles(quantiles, 0.0, np.inf))
+
+        def member(top: Values, width: Values) -> Any:
+            return cls._of(1 / width**2, np.exp(-top) / width**2)
+
+        return through(member, np.log, *two_quantiles(quantiles, 0.0, np.inf))
 
     @classmethod
     def fit(cls, *, events: Data = None, exposure: Data = None, waits: Data = None) -> Self:
@@ -93,7 +102,7 @@ class Gamma(RateFamily):
         """The log probability of the counts, or the log density of the waits."""
         shape, rate, (counts, time) = self.shape, self.rate, self._read(events, exposure, waits)
         if waits is None:
-            return plain(evidence.negative_binomial(shape, rate, counts, time))
+            return plain(in_blocks(evidence.negative_binomial, shape, rate, counts, time))
         delay = shape * np.log1p(time / rate) + counts * np.log(rate + time)
         return plain(log_rising(shape, counts) - delay)
 
@@ -136,9 +145,10 @@ class Gamma(RateFamily):
     ) -> FloatArray:
         rate = as_nonnegative(point, "the point hypothesis")
         counts, time = as_events(events, exposure, waits)
+        common_shape(**{"the point hypothesis": rate.shape}, events=(counts + time).shape)
         if waits is None:
             return evidence.poisson(rate * time, counts)
-        return special.xlogy(counts, rate) - rate * time
+        return scipy.special.xlogy(counts, rate) - rate * time
 
     def _reciprocal_moments(self) -> tuple[float, float]:
         """The mean of 1 / x over 1 / the mean, less one; and the squared relative sd of 1 / x."""
@@ -153,17 +163,17 @@ class Gamma(RateFamily):
 
     def _logpdf(self, x: FloatArray) -> FloatArray:
         bell = self._bell()
-        inside = bell.logpdf(bell.position(x)) - np.log(x)
-        at_zero = log_density_at_end(self.shape - 1, np.log(self.rate))
-        return np.select([x > 0, x == 0], [inside, at_zero], -np.inf)
+        logs = bell.logpdf(bell.position(x)) - np.log(x)
+        return patched(logs, x <= 0, _log_density_outside, self.shape, self.rate, x)
 
     def _library_tail(self, x: FloatArray, upper: bool) -> FloatArray:
-        return (special.gammaincc if upper else special.gammainc)(self.shape, x * self.rate)
+        return (scipy.special.gammaincc if upper else scipy.special.gammainc)(
+            self.shape, x * self.rate
+        )
 
     def _library_point(self, mass: FloatArray, upper: bool) -> FloatArray:
-        return (special.gammainccinv if upper else special.gammaincinv)(
-            self.shape, mass
-        ) / self.rate
+        inverse = scipy.special.gammainccinv if upper else scipy.special.gammaincinv
+        return inverse(self.shape, mass) / self.rate
 
     def _draw(self, rng: np.random.Generator, shape: Shape) -> FloatArray:
         return rng.standard_gamma(self.shape, shape) / self.rate

@@ -18,6 +18,8 @@ PIECES = 64
 
 def call(function: Function, x: FloatArray, name: str) -> FloatArray:
     """A user's function at a vector of points."""
+    if not callable(function):
+        raise InputError(f"{name} is {function!r}, but must be a function.")
     results = np.empty(x.size)
     for block in blocks(slice(0, x.size), POINTS_PER_CALL):
         points = x[block]
@@ -48,8 +50,6 @@ class Joint:
                 f"prior is {prior!r}, but must be a single one-dimensional distribution with valid "
                 "parameters, such as pf.Beta(1, 1) or scipy.stats.cauchy(0, 1)."
             )
-        if not callable(log_likelihood):
-            raise InputError(f"log_likelihood is {log_likelihood!r}, but must be a function.")
         self.prior, self.log_likelihood = prior, log_likelihood
         self.low, self.high = map(float, prior.support())
         self.median = float(quantile(0.5))

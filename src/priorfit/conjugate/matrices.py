@@ -49,7 +49,7 @@ def outer(vector: FloatArray) -> FloatArray:
 
 
 def times(matrix: FloatArray, vector: FloatArray) -> FloatArray:
-    return (matrix @ vector[..., None])[..., 0]
+    return vector @ matrix.T if matrix.ndim == 2 else (matrix @ vector[..., None])[..., 0]
 
 
 def cholesky(matrix: FloatArray) -> FloatArray:
@@ -68,12 +68,13 @@ def whitener(matrix: FloatArray) -> FloatArray:
 
 def squared_distance(vector: FloatArray, matrix: FloatArray) -> FloatArray:
     """vᵀ M⁻¹ v."""
-    return (times(whitener(matrix), vector) ** 2).sum(axis=-1)
+    white = times(whitener(matrix), vector)
+    return np.einsum("...i,...i", white, white)
 
 
 def centre_rows(values: ArrayLike, size: int) -> tuple[FloatArray, FloatArray, FloatArray]:
     """The first row, the mean less that row, and the rows less the mean: exact at any offset."""
-    rows = np.atleast_2d(as_vectors(values, "values", size))
+    rows = np.asfortranarray(np.atleast_2d(as_vectors(values, "values", size)))
     anchor = rows[..., :1, :].sum(axis=-2)
     offsets = rows - anchor[..., None, :]
     shift = offsets.sum(axis=-2) / max(rows.shape[-2], 1)

@@ -7,13 +7,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorfit._base.checks import as_nonnegative, require
+from priorfit._base.checks import as_generator, as_nonnegative, require
 from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray, Seed
 from priorfit.conjugate.arrays import (
     Shape,
     Size,
     Values,
+    along_last,
     common_shape,
     draw_shape,
     for_each_part,
@@ -24,11 +25,8 @@ from priorfit.conjugate.arrays import (
 )
 from priorfit.conjugate.distribution import Distribution
 from priorfit.conjugate.family import Family, show
+from priorfit.conjugate.parts import BLOCK
 from priorfit.conjugate.special import log_sum_exp
-
-
-def _along_last(parts: Iterable[Values]) -> FloatArray:
-    return np.stack(np.broadcast_arrays(*parts), axis=-1)
 
 
 class Mixture(Distribution):
@@ -90,13 +88,17 @@ class Mixture(Distribution):
         return np.exp(self._log_weights)
 
     @property
+    def _block(self) -> float:
+        return max(getattr(member, "_block", BLOCK) for member in self.components)
+
+    @property
     def batch_shape(self) -> Shape:
         return self._log_weights.shape[:-1]
 
     def __getitem__(self, groups: Any) -> Self:
         """Some of the groups, chosen as from an array."""
         members = [member[groups] for member in self.components]
-        return self._with(members, _along_last(one[groups] for one in self._by_component()))
+        return self._with(members, along_last(one[groups] for one in self._by_component()))
 
     def __repr__(self) -> str:
         members = [repr(member) for member in self.components[:6]]
@@ -152,18 +154,20 @@ class Mixture(Distribution):
     def logpdf(self, *x: ArrayLike) -> Values:
         if self._is_univariate:
             return super().logpdf(*x)
-        return plain(self._mix_logs(_along_last(one.logpdf(*x) for one in self.components)))
+        return plain(self._mix_logs(along_last(one.logpdf(*x) for one in self.components)))
 
     def logpmf(self, x: ArrayLike) -> Values:
         """The log probability of ``x``, where the components count things."""
-        return plain(self._mix_logs(_along_last(one.logpmf(x) for one in self.components)))
+        if not hasattr(self.components[0], "logpmf"):
+            raise InputError("The components of this mixture are not counts. Use pdf or logpdf.")
+        return self.logpdf(x)
 
     def pmf(self, x: ArrayLike) -> Values:
         """The probability of ``x``, where the components count things."""
         return plain(np.exp(self.logpmf(x)))
 
     def sample(self, size: Size = None, rng: Seed = None) -> Values:
-        generator = np.random.default_rng(rng)
+        generator = as_generator(rng)
         uniform = generator.random(draw_shape(size, self.batch_shape))
         chosen = (uniform[..., None] >= np.cumsum(self.weights, axis=-1)[..., :-1]).sum(axis=-1)
         draws = self.components[0].sample(size, generator)
@@ -183,7 +187,7 @@ class Mixture(Distribution):
     @cached_property
     def _support(self) -> tuple[Values, Values]:
         lows, highs = zip(*(member.support() for member in self.components), strict=True)
-        return plain(_along_last(lows).min(axis=-1)), plain(_along_last(highs).max(axis=-1))
+        return plain(along_last(lows).min(axis=-1)), plain(along_last(highs).max(axis=-1))
 
     @property
     def _is_univariate(self) -> bool:
@@ -208,7 +212,7 @@ class Mixture(Distribution):
         """What each component answers, along a last axis."""
         if self._stacked is not None:
             return getattr(self._stacked, method)(x[..., None], *arguments)
-        return _along_last(getattr(one, method)(x, *arguments) for one in self.components)
+        return along_last(getattr(one, method)(x, *arguments) for one in self.components)
 
     def _by_component(self) -> FloatArray:
         return np.moveaxis(self._log_weights, -1, 0)
@@ -221,7 +225,7 @@ class Mixture(Distribution):
         return log_sum_exp(np.where(self._log_weights > -np.inf, self._log_weights + logs, -np.inf))
 
     def _log_joint(self, data: dict[str, Any]) -> FloatArray:
-        return self._log_weights + _along_last(one.log_evidence(**data) for one in self.components)
+        return self._log_weights + along_last(one.log_evidence(**data) for one in self.components)
 
     def _logpdf(self, x: FloatArray) -> FloatArray:
         return self._mix_logs(self._each("_logpdf", x))

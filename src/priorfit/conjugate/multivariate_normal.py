@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from priorfit._base.checks import as_generator
 from priorfit._base.types import FloatArray, Seed
 from priorfit.conjugate import matrices
 from priorfit.conjugate.arrays import Size, Values, as_vectors, draw_shape, plain, weighted_sum
@@ -54,7 +55,9 @@ class MultivariateNormal(Family):
         """The log density of the rows, with the mean integrated out."""
         distance, centred, noise = self._read(values, noise_cov)
         rows = centred.shape[-2]
-        scatter = _logpdf(centred, noise[..., None, :, :]).sum(axis=-1)
+        scatter = _logpdf(centred, noise if noise.ndim == 2 else noise[..., None, :, :]).sum(
+            axis=-1
+        )
         of_mean = _logpdf(np.sqrt(rows) * distance, rows * self._cov + noise)
         return plain(scatter + of_mean - _logpdf(0 * distance, noise))
 
@@ -91,7 +94,7 @@ class MultivariateNormal(Family):
 
     def sample(self, size: Size = None, rng: Seed = None) -> FloatArray:
         """Random vectors, with the axes of ``size`` first."""
-        white = np.random.default_rng(rng).standard_normal(draw_shape(size, self._mean.shape))
+        white = as_generator(rng).standard_normal(draw_shape(size, self._mean.shape))
         return self._mean + matrices.times(matrices.cholesky(self._cov), white)
 
     def to_scipy(self) -> Any:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special
 
 from priorfit._base.checks import as_finite, as_positive
 from priorfit._base.errors import InputError
@@ -13,6 +13,7 @@ from priorfit._base.types import FloatArray
 from priorfit.conjugate.arrays import Shape, Values, common_shape, plain, quiet
 from priorfit.conjugate.distribution import Distribution
 from priorfit.conjugate.family import Family
+from priorfit.conjugate.parts import in_blocks
 from priorfit.conjugate.special import LOG_TWO_PI
 
 
@@ -39,14 +40,20 @@ class Readings(NamedTuple):
                 "along the last axis: for one in each group, pass values[:, None]."
             )
         common_shape(values=values.shape, noise_sd=noise.shape)
-        values, noise = np.broadcast_arrays(values, noise)
-        anchor = values[..., :1].sum(axis=-1)
-        offsets, least = values - anchor[..., None], noise.min(axis=-1, initial=np.inf)
-        weights = (least[..., None] / noise) ** 2
-        total = np.maximum(weights.sum(axis=-1), 1.0)
-        shift, sd = (weights * offsets).sum(axis=-1) / total, least / np.sqrt(total)
-        scatter = _logpdf(offsets - shift[..., None], noise).sum(axis=-1) - _logpdf(0.0, sd)
-        return cls(anchor, shift, sd, scatter)
+        return cls(*in_blocks(_summarize, values, noise, inner=1))
+
+
+def _summarize(values: FloatArray, noise: FloatArray) -> tuple[FloatArray, ...]:
+    values, noise = np.asfortranarray(values), np.asfortranarray(noise)
+    noise = np.broadcast_to(noise, (*noise.shape[:-1], values.shape[-1]))
+    anchor = values[..., :1].sum(axis=-1)
+    offsets, least = values - anchor[..., None], noise.min(axis=-1, initial=np.inf)
+    weights = (least[..., None] / noise) ** 2
+    total = np.maximum(weights.sum(axis=-1), 1.0)
+    shift, sd = (weights * offsets).sum(axis=-1) / total, least / np.sqrt(total)
+    misfit = (((offsets - shift[..., None]) / noise) ** 2).sum(axis=-1)
+    scatter = _logpdf(0.0, noise).sum(axis=-1) - _logpdf(0.0, sd) - misfit / 2
+    return tuple(np.broadcast_arrays(anchor, shift, sd, scatter))
 
 
 def _logpdf(distance: Values, scale: Values) -> FloatArray:
@@ -76,7 +83,7 @@ class Normal(Family, Distribution):
         from priorfit.conjugate.elicitation import two_quantiles
 
         masses, points = two_quantiles(quantiles, -np.inf, np.inf)
-        scores = special.ndtri(masses)
+        scores = scipy.special.ndtri(masses)
         scale = (points[1] - points[0]) / (scores[1] - scores[0])
         return cls(points[0] - scale * scores[0], scale)
 
@@ -143,6 +150,7 @@ class Normal(Family, Distribution):
     @staticmethod
     def _log_likelihood(point: ArrayLike, *, values: ArrayLike, noise_sd: ArrayLike) -> FloatArray:
         mean, readings = as_finite(point, "the point hypothesis"), Readings.of(values, noise_sd)
+        common_shape(**{"the point hypothesis": mean.shape}, values=readings.sd.shape)
         density = _logpdf((readings.anchor - mean) + readings.shift, readings.sd)
         return np.where(np.isinf(readings.sd), 0.0, readings.log_scatter + density)
 
@@ -150,10 +158,10 @@ class Normal(Family, Distribution):
         return _logpdf(x - self.loc, self.scale)
 
     def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
-        return special.ndtr((self.loc - x if upper else x - self.loc) / self.scale)
+        return scipy.special.ndtr((self.loc - x if upper else x - self.loc) / self.scale)
 
     def _tail_point(self, mass: FloatArray, upper: bool) -> FloatArray:
-        return self.loc + self.scale * special.ndtri(mass) * (-1 if upper else 1)
+        return self.loc + self.scale * scipy.special.ndtri(mass) * (-1 if upper else 1)
 
     def _shortest(self, level: float) -> tuple[FloatArray, FloatArray]:
         return self.interval(level)

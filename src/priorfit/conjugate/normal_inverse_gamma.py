@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorfit._base.checks import as_finite, as_positive
+from priorfit._base.checks import as_finite, as_generator, as_positive, check_choice
 from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray, Seed
 from priorfit.conjugate.arrays import (
@@ -23,7 +23,7 @@ from priorfit.conjugate.arrays import (
 from priorfit.conjugate.distribution import Distribution
 from priorfit.conjugate.family import Family
 from priorfit.conjugate.gamma import Gamma
-from priorfit.conjugate.matrices import centre_rows, pooled_mean
+from priorfit.conjugate.matrices import centre_rows, check_dimension, pooled_mean
 from priorfit.conjugate.shortest import shortest_interval
 from priorfit.conjugate.special import LOG_TWO_PI, log_rising
 from priorfit.conjugate.student import StudentT
@@ -118,6 +118,7 @@ class NormalInverseGamma(Family):
             scale=as_positive(scale, "scale"),
         )
 
+    @quiet
     def update(self, *, values: ArrayLike) -> Self:
         """The posterior."""
         size, loc, added = self._read(values)
@@ -138,11 +139,13 @@ class NormalInverseGamma(Family):
 
     def marginal(self, index: int | str) -> Any:
         """The StudentT of the mean (0 or "mean"), or the InverseGamma of the variance (1)."""
-        if index in (0, "mean"):
-            return StudentT(2 * self.shape, self.loc, np.sqrt(self.scale / self.shape / self.count))
-        if index in (1, -1, "variance"):
+        if isinstance(index, str):
+            index = MeanAndVariance._fields.index(
+                check_choice(index, "index", MeanAndVariance._fields)
+            )
+        if check_dimension(index, 2) % 2:
             return InverseGamma(self.shape, self.scale)
-        raise InputError(f"index is {index!r}, but must be 0 or 'mean', or 1 or 'variance'.")
+        return StudentT(2 * self.shape, self.loc, np.sqrt(self.scale / self.shape / self.count))
 
     def mean(self) -> MeanAndVariance:
         """The expected mean and the expected variance."""
@@ -168,7 +171,7 @@ class NormalInverseGamma(Family):
     @quiet
     def sample(self, size: Size = None, rng: Seed = None) -> MeanAndVariance:
         """Random means and variances, with the axes of ``size`` before those of the groups."""
-        generator = np.random.default_rng(rng)
+        generator = as_generator(rng)
         variance = self.marginal(1).sample(size, generator)
         white = generator.standard_normal(draw_shape(size, self.batch_shape))
         return MeanAndVariance(plain(self.loc + np.sqrt(variance / self.count) * white), variance)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorfit._base.checks import as_floats, as_positive, require
+from priorfit._base.checks import as_floats, as_generator, as_positive, require
 from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray, Seed
 from priorfit.conjugate import matrices
@@ -76,7 +76,7 @@ class MultivariateStudentT(Family):
     @quiet
     def sample(self, size: Size = None, rng: Seed = None) -> FloatArray:
         """Random vectors, with the axes of ``size`` first."""
-        generator = np.random.default_rng(rng)
+        generator = as_generator(rng)
         white = generator.standard_normal(draw_shape(size, self.loc.shape))
         white /= np.sqrt(generator.chisquare(self.dof, white.shape[:-1]) / self.dof)[..., None]
         return self.loc + matrices.times(matrices.cholesky(self.scale), white)
@@ -196,7 +196,7 @@ class NormalInverseWishart(Family):
 
     def sample(self, size: Size = None, rng: Seed = None) -> MeanAndVariance:
         """Random means and covariances, with the axes of ``size`` before those of the groups."""
-        generator, shape = np.random.default_rng(rng), draw_shape(size, self.scatter.shape)
+        generator, shape = as_generator(rng), draw_shape(size, self.scatter.shape)
         lengths = np.sqrt(generator.chisquare(2 * self._halved_dofs(), shape[:-1]))
         bartlett = np.tril(generator.standard_normal(shape), -1)
         bartlett += np.maximum(lengths, 1e-150)[..., None] * np.eye(shape[-1])

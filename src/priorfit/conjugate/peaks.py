@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from priorfit._base.errors import InputError
 from priorfit._base.types import BoolArray, FloatArray
@@ -122,7 +122,9 @@ def highest_joint_peak(mixture: Any) -> Any:
     for index in range(len(members)):
         for _ in range(1000):
             before = shares[index].copy()
-            shares[index] = softmax(log_weights + [one.logpdf(peaks[index]) for one in members], 0)
+            shares[index] = scipy.special.softmax(
+                log_weights + [one.logpdf(peaks[index]) for one in members], 0
+            )
             peaks[index] = members[0]._blend(members, shares[index]).mode()
             if np.abs(shares[index] - before).max() < 1e-14:
                 break

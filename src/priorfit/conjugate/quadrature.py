@@ -2,14 +2,17 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 from numpy.polynomial import legendre
 
 from priorfit._base.errors import ConvergenceWarning
-from priorfit._base.types import BoolArray, FloatArray
+from priorfit._base.types import BoolArray, FloatArray, IntArray
 from priorfit.conjugate.arrays import Values
+from priorfit.conjugate.parts import patched
+from priorfit.conjugate.roots import solve
 
 ORDER = 24
 NODES, WEIGHTS = legendre.leggauss(ORDER)
@@ -18,6 +21,7 @@ TO_COEFFICIENTS = np.linalg.inv(legendre.legvander(NODES, ORDER - 1)).T
 _FROM_LEFT = TO_COEFFICIENTS @ legendre.legval(NODES, legendre.legint(np.eye(ORDER), lbnd=-1))
 _FROM_RIGHT = _FROM_LEFT[::-1, ::-1].copy()
 _AT_ENDS = TO_COEFFICIENTS @ legendre.legvander([-1, 1], ORDER - 1).T
+_BARYCENTRIC = (-1) ** np.arange(ORDER) * np.sqrt((1 - NODES**2) * WEIGHTS)
 _LAST_COEFFICIENTS = TO_COEFFICIENTS[:, -2:].copy()
 
 # A panel is split while its last coefficients exceed this share of what it adds to. The error of
@@ -106,9 +110,9 @@ def refine(
         edges = np.insert(edges, split + 1, middles[split])
 
 
-def _is_noise(whole: FloatArray, halves: FloatArray) -> BoolArray:
-    """Whether halving left a slight roughness in both halves alike, as rounding errors do."""
-    before, after = (roughness(samples) / (samples @ WEIGHTS) for samples in (whole, halves))
+def _is_noise(whole: FloatArray, parts: FloatArray) -> BoolArray:
+    """Whether splitting left a slight roughness in all the parts alike, as rounding errors do."""
+    before, after = (roughness(samples) / (samples @ WEIGHTS) for samples in (whole, parts))
     return (before < 1e-4) & (after.min(axis=0) > before / 30)
 
 
@@ -121,6 +125,43 @@ def integrate(log_function: Function, edges: FloatArray) -> float:
     return float((refine(log_function, edges, judge)[1] @ WEIGHTS).sum())
 
 
+def integrate_each(
+    log_function: Callable[[IntArray, FloatArray], FloatArray], edges: FloatArray
+) -> FloatArray:
+    """An integral for each row of ``edges``, of a function that rises or falls between each two.
+
+    ``log_function`` takes rows of points, after the number of the integral of each row.
+    """
+    count = len(edges)
+    logs, log_widths = log_function(np.arange(count), edges), np.log(np.diff(edges))
+    least, most = (
+        each(logs[:, :-1], logs[:, 1:]) + log_widths for each in (np.minimum, np.maximum)
+    )
+    owners, panels = np.nonzero(most > least.max(axis=1, keepdims=True) - 45)
+    starts, stops, totals = edges[owners, panels], edges[owners, panels + 1], np.zeros(count)
+    samples = sample(partial(log_function, owners), starts, stops)
+    noisy = np.zeros(owners.size, dtype=bool)
+    while True:
+        masses = samples @ WEIGHTS
+        allowed = (
+            TOLERANCE / 10 * np.maximum(totals + np.bincount(owners, masses, count), NEGLIGIBLE)
+        )
+        split = (roughness(samples) > allowed[owners]) & ~noisy
+        split &= stops - starts > 64 * np.spacing(abs(starts))
+        totals += np.bincount(owners, np.where(split, 0.0, masses), count)
+        if not split.any():
+            return totals
+        # Quarters close in on an infinite density in half as many rounds as halves would.
+        cuts = starts[split] + (stops - starts)[split] * np.arange(5)[:, None] / 4
+        cuts[-1] = stops[split]
+        starts, stops, owners = cuts[:-1].ravel(), cuts[1:].ravel(), np.tile(owners[split], 4)
+        whole, samples = (
+            samples[split],
+            sample(partial(log_function, owners), starts, stops),
+        )
+        noisy = np.tile(_is_noise(whole, samples.reshape(4, -1, ORDER)), 4)
+
+
 class Tabulated:
     """A density with its running integrals, which keep their relative accuracy in both tails."""
 
@@ -131,21 +172,41 @@ class Tabulated:
             return flaws(edges, samples) > TOLERANCE / 10 * tail
 
         self.log_density = log_density
-        self.edges, self.samples = refine(log_density, edges, judge)
-        self.left, self.right = running_totals(self.samples)
+        self.edges, samples = refine(log_density, edges, judge)
+        self.left, self.right = running_totals(samples)
         self.total = float(self.left[-1])
+        self._partial = samples @ _FROM_LEFT, samples @ _FROM_RIGHT
+        self._doubt = flaws(self.edges, samples) / ORDER + 1e-15 * (samples @ WEIGHTS)
 
     def tail(self, points: FloatArray, upper: bool) -> FloatArray:
         """The share of the whole that lies above or below each point."""
-        points = np.clip(points, self.edges[0], self.edges[-1])
-        panel = np.searchsorted(self.edges[1:-1], points, side="right")
+        edges = self.edges
+        points = np.minimum(np.maximum(points, edges[0]), edges[-1])
+        panel = np.searchsorted(edges[1:-1], points, side="right")
         edge, totals = (panel + 1, self.right) if upper else (panel, self.left)
-        mass = totals[edge] + sample(self.log_density, self.edges[edge], points) @ WEIGHTS
-        whole = points == self.edges[0 if upper else -1]
+        place = 2 * (points - edges[panel]) / (edges[panel + 1] - edges[panel]) - 1
+        pulls = _BARYCENTRIC / (place[..., None] - NODES)
+        mass = totals[edge] + np.vecdot(pulls, self._partial[upper][panel]) / pulls.sum(axis=-1)
+
+        def by_quadrature(edge: IntArray, points: FloatArray) -> FloatArray:
+            return totals[edge] + sample(self.log_density, edges[edge], points) @ WEIGHTS
+
+        # Interpolation fails a point whose tail is far smaller than the rest of its panel.
+        mass = patched(mass, ~(1e-13 * mass >= self._doubt[panel]), by_quadrature, edge, points)
+        whole = points == edges[0 if upper else -1]
         return np.where(whole, 1.0, np.minimum(mass / self.total, 1.0))
 
-    def bracket(self, mass: FloatArray, upper: bool) -> tuple[FloatArray, FloatArray]:
-        """The ends of the panel in which ``tail`` reaches ``mass``."""
-        totals, goal = (-self.right, -mass) if upper else (self.left, mass)
-        panel = np.searchsorted(totals[1:-1], goal * self.total)
-        return self.edges[panel], self.edges[panel + 1]
+    def point(self, mass: FloatArray, upper: bool) -> FloatArray:
+        """The inverse of ``tail``."""
+        sign, totals = (-1, self.right) if upper else (1, self.left)
+        panel = np.searchsorted(sign * totals[1:-1], sign * mass * self.total)
+
+        def excess(points: FloatArray, mass: FloatArray) -> FloatArray:
+            return sign * np.log(self.tail(points, upper) / mass)
+
+        return solve(excess, self.edges[panel], self.edges[panel + 1], mass, tolerance=1e-13)
+
+
+def subdivide(edges: FloatArray, parts: int) -> FloatArray:
+    inner = edges[:-1, None] + np.diff(edges)[:, None] * (np.arange(parts) / parts)
+    return np.append(inner, edges[-1])

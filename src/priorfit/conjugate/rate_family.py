@@ -2,23 +2,26 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorfit._base.threads import blocks, parallel_map
-from priorfit._base.types import BoolArray, FloatArray
-from priorfit.conjugate.arrays import Ends, Values, quiet
+from priorfit._base.types import FloatArray
+from priorfit.conjugate.arrays import Ends, Values
 from priorfit.conjugate.bells import RateBell
 from priorfit.conjugate.distribution import Distribution
 from priorfit.conjugate.family import Family
+from priorfit.conjugate.parts import BLOCK, in_blocks, patched
 from priorfit.conjugate.shortest import shortest_interval
 
 # With shapes past this, SciPy's incomplete beta and gamma functions slow down and lose digits,
 # while the density is so nearly Normal that one panel of quadrature gives a tail exactly.
 NARROW_FROM = 1e4
-BLOCK = 4096
+# The series for a quantile is exact up to the first ratio, and a good start up to the second.
+EXACT_RATIO, USEFUL_RATIO = 0.03, 0.5
+# From this many groups on, a quicker method makes up for its further steps in Python.
+MANY = 1000
 
 
 class RateFamily(Family, Distribution):
@@ -39,61 +42,46 @@ class RateFamily(Family, Distribution):
     @abstractmethod
     def _library_point(self, mass: FloatArray, upper: bool) -> FloatArray: ...
 
-    def _is_narrow(self) -> BoolArray:
-        return np.greater_equal(self._least_shape(), NARROW_FROM)
-
-    def _by_case(
-        self,
-        chosen: BoolArray,
-        x: FloatArray,
-        if_so: Callable[..., Any],
-        if_not: Callable[..., Any],
-    ) -> FloatArray:
-        """Call one function on the ``chosen`` groups and their ``x``, and another on the rest."""
-        if not chosen.any():
-            return if_not(self, x)
-        if chosen.all():
-            return if_so(self, x)
-        chosen, x = np.broadcast_arrays(chosen, x)
-        spread, result = self._spread(x.shape), np.empty(x.shape)
-        for case, function in ((chosen, if_so), (~chosen, if_not)):
-            if case.any():
-                result[case] = function(spread[case], x[case])
-        return result
-
     def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
         def by_quadrature(part: Self, x: FloatArray) -> FloatArray:
             bell = part._bell()
             return bell.narrow_tail(bell.position(x), upper)
 
-        x = np.minimum(np.maximum(x, 0.0), self.support()[1])
-        return self._by_case(
-            self._is_narrow(), x, by_quadrature, lambda part, x: part._library_tail(x, upper)
-        )
+        x, least = np.minimum(np.maximum(x, 0.0), self.support()[1]), self._least_shape()
+        if not np.count_nonzero(narrow := least >= NARROW_FROM):
+            return self._library_tail(x, upper)
+        mass = patched(np.nan, least < NARROW_FROM, type(self)._library_tail, self, x, upper)
+        return patched(mass, narrow, by_quadrature, self, x)
 
     def _tail_point(self, mass: FloatArray, upper: bool) -> FloatArray:
-        def by_quadrature(part: Self, mass: FloatArray) -> FloatArray:
-            return part._bell().narrow_point(mass, upper)
+        least = np.asarray(self._least_shape())
+        if least.size * mass.size < MANY and not np.count_nonzero(least >= NARROW_FROM):
+            return self._polish(self._library_point(mass, upper), mass, upper)
+        point, ratio = self._bell().series_point(mass, upper)
+        point = patched(point, ratio > USEFUL_RATIO, type(self)._library_point, self, mass, upper)
+        return patched(point, ratio > EXACT_RATIO, type(self)._polish, self, point, mass, upper)
 
-        def checked(part: Self, mass: FloatArray) -> FloatArray:
-            # SciPy's inverses are quick, but sometimes far out.
-            point = part._library_point(mass, upper)
-            wrong = ~(np.abs(part._library_tail(point, upper) - mass) <= 1e-12 * mass)
-            if not wrong.any():
-                return point
-            return np.where(wrong, part._by_case(wrong, mass, by_search, lambda *_: 0), point)
-
-        def by_search(part: Self, mass: FloatArray) -> FloatArray:
-            return Distribution._tail_point(part, mass, upper)
-
-        return self._by_case(self._is_narrow(), mass, by_quadrature, checked)
+    def _polish(
+        self, point: FloatArray, mass: FloatArray, upper: bool, steps: int = 3
+    ) -> FloatArray:
+        """Newton's method on the log tail, then a search: even SciPy's points may be far out."""
+        if not steps:
+            return Distribution._tail_point(self, mass, upper)
+        error = np.log(self._tail(point, upper) / mass)
+        if np.count_nonzero(abs(error) < 1e-12) == error.size:
+            return point
+        point = point + error * np.exp(np.log(mass) - self._logpdf(point)) * (1 if upper else -1)
+        unsettled = ~(abs(error) < 1e-6)
+        return patched(point, unsettled, type(self)._polish, self, point, mass, upper, steps - 1)
 
     def _guesses(self, mass: FloatArray, upper: bool) -> Iterable[Values]:
         point = self._library_point(mass, upper)
         return np.where(point < 1e-300, 0.0, point), point * (1 - 1e-7), point * (1 + 1e-7)
 
     def _equal_tails(self, mass: FloatArray) -> Ends:
-        return self._once_each(lambda part: Distribution._equal_tails(part, mass))
+        return self._once_each(
+            lambda part: (part._tail_point(mass, False), part._tail_point(mass, True))
+        )
 
     def _shortest(self, level: float) -> Ends:
         return self._once_each(lambda part: shortest_interval(part, level, one_peak=True))
@@ -101,16 +89,14 @@ class RateFamily(Family, Distribution):
     def _once_each(self, interval: Callable[[Self], Ends]) -> Ends:
         """The interval of every group, from threads that work on the distinct groups only."""
         first, second = self._parameters()
-        if not self.batch_shape or first.size < 1000:
+        if not self.batch_shape or first.size < MANY:
             return interval(self)
         first, second = first.ravel(), second.ravel()
         # Sorting one key is quicker than sorting pairs. A clash only leaves a pair in twice.
         order = np.argsort(first * np.pi + second)
         first, second = first[order], second[order]
         is_new = np.append(True, (first[1:] != first[:-1]) | (second[1:] != second[:-1]))
-        distinct = type(self)(first[is_new], second[is_new])
-        parts = [distinct[block] for block in blocks(slice(0, distinct.batch_shape[0]), BLOCK)]
-        low, high = np.concatenate(parallel_map(quiet(interval), parts), axis=1)
+        low, high = in_blocks(interval, self._of(first[is_new], second[is_new]), most=BLOCK // 2)
         place = np.empty(self.batch_shape, dtype=np.intp)
         place.reshape(-1)[order] = np.cumsum(is_new) - 1
         return low[place], high[place]

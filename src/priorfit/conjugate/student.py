@@ -3,15 +3,16 @@
 from typing import Any, ClassVar
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special
 
 from priorfit._base.checks import as_finite, as_floats, require
 from priorfit._base.types import FloatArray
-from priorfit.conjugate.arrays import Shape, Values, plain, quiet
+from priorfit.conjugate.arrays import Ends, Shape, Values, plain, quiet
 from priorfit.conjugate.distribution import Distribution
 from priorfit.conjugate.family import Family
-from priorfit.conjugate.special import LOG_TWO_PI, log_rising
+from priorfit.conjugate.parts import in_blocks, patched
+from priorfit.conjugate.special import LOG_TWO_PI, stirling_remainder
 
 # Beyond this many degrees of freedom, float64 cannot tell the distribution from a Normal.
 NORMAL_DOF = 1e25
@@ -19,17 +20,16 @@ NORMAL_DOF = 1e25
 POWER_LAW_FROM = 1e50
 
 
-def log_one_plus_square(z: Values) -> FloatArray:
-    return np.where(np.abs(z) < POWER_LAW_FROM, np.log1p(z * z), 2 * np.log(np.abs(z)))
-
-
 def _log_peak(dof: Values) -> FloatArray:
-    return log_rising(dof / 2, 0.5) - (np.log(dof / 2) + LOG_TWO_PI) / 2
+    remainders = stirling_remainder((dof + 1) / 2) - stirling_remainder(dof / 2)
+    return remainders + (dof * np.log1p(1 / dof) - 1 - LOG_TWO_PI) / 2
 
 
 def standard_logpdf(dof: Values, t: Values) -> FloatArray:
     dof = np.minimum(dof, NORMAL_DOF)
-    return _log_peak(dof) - (dof + 1) / 2 * log_one_plus_square(t / np.sqrt(dof))
+    z = abs(t) / np.sqrt(dof)
+    fall = patched(np.log1p(z * z), z > POWER_LAW_FROM, lambda z: 2 * np.log(z), z)
+    return _log_peak(dof) - (dof + 1) / 2 * fall
 
 
 def _log_tail_factor(dof: Values) -> FloatArray:
@@ -38,9 +38,8 @@ def _log_tail_factor(dof: Values) -> FloatArray:
 
 
 def _standard_cdf(dof: Values, t: FloatArray) -> FloatArray:
-    mass = np.where(
-        dof < NORMAL_DOF, special.stdtr(np.minimum(dof, NORMAL_DOF), t), special.ndtr(t)
-    )
+    mass = patched(np.nan, dof < NORMAL_DOF, scipy.special.stdtr, dof, t)
+    mass = patched(mass, dof >= NORMAL_DOF, scipy.special.ndtr, t)
     if (far := (np.abs(t) > POWER_LAW_FROM) & (dof < 10)).any():
         tail = np.exp(_log_tail_factor(dof) - dof * np.log(np.abs(t)))
         mass = np.where(far, np.where(t < 0, tail, 1 - tail), mass)
@@ -48,13 +47,11 @@ def _standard_cdf(dof: Values, t: FloatArray) -> FloatArray:
 
 
 def _standard_quantile(dof: Values, mass: FloatArray) -> FloatArray:
-    if np.ndim(dof) and dof.size and (dof == dof.flat[0]).all():
-        dof = dof.flat[0]  # a regression's coefficients all share one value
-    t = np.where(dof < NORMAL_DOF, special.stdtrit(dof, mass), special.ndtri(mass))
-    if np.any((dof < 10) & ((dof < 1) | (mass < 1e-10))):
+    t = patched(scipy.special.stdtrit(dof, mass), dof >= NORMAL_DOF, scipy.special.ndtri, mass)
+    if np.count_nonzero((dof < 10) & ((dof < 1) | (mass < 1e-10))):
         far = np.exp((_log_tail_factor(dof) - np.log(np.minimum(mass, 1 - mass))) / dof)
         t = np.where((far > 1e9) & (dof < 10), np.sign(mass - 0.5) * far, t)
-    return np.where(mass == 0.5, 0.0, t)
+    return patched(t, mass == 0.5, np.zeros_like, t)
 
 
 class StudentT(Family, Distribution):
@@ -86,8 +83,7 @@ class StudentT(Family, Distribution):
 
     @quiet
     def sd(self) -> Values:
-        widening = np.where(self.dof > 2, np.sqrt(1 + np.divide(2, self.dof - 2)), np.inf)
-        return plain(self._stretch(widening))
+        return plain(self._stretch(np.sqrt(1 + 2 / np.maximum(self._shared_dof() - 2, 0.0))))
 
     def to_scipy(self) -> Any:
         from scipy import stats
@@ -96,16 +92,23 @@ class StudentT(Family, Distribution):
 
     def _stretch(self, t: Values) -> FloatArray:
         """``scale * t``, in which zero outweighs infinity."""
-        return np.where((self.scale == 0) | (t == 0), 0.0, self.scale * t)
+        product = np.multiply(self.scale, t)
+        return patched(product, np.isnan(product), np.zeros_like, product)
+
+    def _shared_dof(self) -> Values:
+        """One number where all groups have the same, as a regression's coefficients do."""
+        dof = np.asarray(self.dof)
+        return dof.flat[0] if dof.size and not np.count_nonzero(dof != dof.flat[0]) else dof
 
     def _standardize(self, x: FloatArray) -> FloatArray:
-        t = (x - self.loc) / self.scale
+        t = (distance := x - self.loc) / self.scale
         # 0 / 0 is a certain value, which belongs to its own lower tail.
-        return np.where(np.isnan(t), np.where(x >= self.loc, np.inf, -np.inf), t)
+        return patched(t, np.isnan(t), lambda gap: np.where(gap >= 0, np.inf, -np.inf), distance)
 
     def _logpdf(self, x: FloatArray) -> FloatArray:
-        density = standard_logpdf(self.dof, self._standardize(x)) - np.log(self.scale)
-        return np.where(self.scale == 0, np.where(x == self.loc, np.inf, -np.inf), density)
+        density = standard_logpdf(self._shared_dof(), self._standardize(x)) - np.log(self.scale)
+        certain, spike = self.scale == 0, lambda x, loc: np.where(x == loc, np.inf, -np.inf)
+        return patched(density, certain, spike, x, self.loc)
 
     def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
         t = self._standardize(x)
@@ -115,10 +118,14 @@ class StudentT(Family, Distribution):
         return np.where(self.scale == 0, np.nextafter(x, -np.inf), x)
 
     def _tail_point(self, mass: FloatArray, upper: bool) -> FloatArray:
-        t = _standard_quantile(self.dof, mass)
+        t = _standard_quantile(self._shared_dof(), mass)
         return self.loc + self._stretch(-t if upper else t)
 
-    def _shortest(self, level: float) -> tuple[FloatArray, FloatArray]:
+    def _equal_tails(self, mass: FloatArray) -> Ends:
+        half = self._stretch(-in_blocks(_standard_quantile, self._shared_dof(), mass))
+        return self.loc - half, self.loc + half
+
+    def _shortest(self, level: float) -> Ends:
         return self.interval(level)
 
     def _draw(self, rng: np.random.Generator, shape: Shape) -> FloatArray:

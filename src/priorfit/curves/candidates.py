@@ -56,6 +56,6 @@ def leave_one_out_error(fitted: BasisFit, points: Points, model: Model) -> float
     if is_small and isinstance(model, RidgeModel) and fit.alpha:
         # This route also keeps its digits where the curve nearly passes through every point.
         system = model.system(points.summary(basis), columns_of(basis))
-        return math.sqrt(LeaveOneOut(system, points.rows(basis)).mse(np.array([fit.alpha]))[0, 0])
+        return math.sqrt(LeaveOneOut(system, points.rows(basis)).mse(np.array([[fit.alpha]]))[0, 0])
     curve, unit_variances = fitted.moments(points.x)
     return math.sqrt(points.left_out_error(points.y - curve, unit_variances))

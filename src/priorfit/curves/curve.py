@@ -244,7 +244,9 @@ class Curve:
         from priorfit.report.curves import plot_curve
 
         ends = None if over is None else self._range(over, "over")
-        return plot_curve(self, ax, check_level(level), ends, residuals=residuals)
+        return plot_curve(
+            self, ax, check_level(level), ends, residuals=check_flag(residuals, "residuals")
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the curve and its points for ``priorfit.load`` and ``priorfit predict``."""

@@ -141,7 +141,11 @@ class Inverter:
         sizes = [len(each) for each in cells]
         cell, wanted = np.concatenate([np.empty(0, int), *cells]), np.repeat(readings, sizes)
         rising = np.where(self.heights[cell + 1] > self.heights[cell], 1.0, -1.0)
-        x = self._solve(lambda x: rising * (self.curve(x) - wanted), *self.grid[[cell, cell + 1]])
+
+        def excess(x: FloatArray, rising: FloatArray, wanted: FloatArray) -> FloatArray:
+            return rising * (self.curve(x) - wanted)
+
+        x = self._solve(excess, self.grid[cell], self.grid[cell + 1], rising, wanted)
         low, high = (self._bound(x, cell, wanted, side) for side in (-1, 1))
         return np.split(np.column_stack([x, low, high]), np.cumsum(sizes))[:-1]
 
@@ -158,15 +162,15 @@ class Inverter:
         last_held = self.grid[np.clip(far - side, 0, len(self.grid) - 1)]
         inner = np.where(far < 0, x, side * np.maximum(side * x, side * last_held))
 
-        def excess(x: FloatArray) -> FloatArray:
+        def excess(x: FloatArray, wanted: FloatArray) -> FloatArray:
             low, high = band(x)
             return side * np.maximum(low - wanted, wanted - high)
 
-        found = self._solve(excess, np.minimum(inner, outer), np.maximum(inner, outer))
+        found = self._solve(excess, np.minimum(inner, outer), np.maximum(inner, outer), wanted)
         return np.where(far < 0, side * np.inf, found)
 
-    def _solve(self, function: Function, low: FloatArray, high: FloatArray) -> FloatArray:
-        return solve(function, low, high, tolerance=EPSILON * max(map(abs, self.reached)))
+    def _solve(self, *problem: Any) -> FloatArray:
+        return solve(*problem, tolerance=EPSILON * max(map(abs, self.reached)))
 
 
 def select(

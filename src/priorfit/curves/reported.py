@@ -13,7 +13,7 @@ from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray, Matrix, Seed
 from priorfit.regression.fit_summary import INTERCEPT, FitSummary
 from priorfit.regression.model import Columns, LinearFit, Posterior, UncertainFit
-from priorfit.regression.terms import contrast_weights
+from priorfit.regression.terms import contrast_weights, only_term
 
 if TYPE_CHECKING:
     from priorfit.conjugate import Distribution
@@ -89,6 +89,10 @@ class ReportedPosterior:
     def __repr__(self) -> str:
         return repr(self._fitted)
 
+    @property
+    def _columns(self) -> Columns:
+        return Columns(len(self._reported.names), self._reported.names)
+
     def mean(self) -> FloatArray:
         return self._reported.coef.copy()
 
@@ -100,11 +104,10 @@ class ReportedPosterior:
         return self._fitted.sample(size, rng=rng) @ self._matrix[1:, 1:].T
 
     def marginal(self, term: int | str) -> "Distribution":
-        return self.contrast({term: 1.0})
+        return self.contrast(only_term(term, self._columns))
 
     def contrast(self, weights: ArrayLike | Mapping[Any, float]) -> "Distribution":
-        names = self._reported.names
-        vector, on_intercept = contrast_weights(weights, Columns(len(names), names))
+        vector, on_intercept = contrast_weights(weights, self._columns)
         fitted = np.append(on_intercept, vector) @ self._matrix
         by_term: dict[Any, float] = {int(at): fitted[1 + at] for at in np.flatnonzero(fitted[1:])}
         return self._fitted.contrast(by_term | ({INTERCEPT: on_intercept} if on_intercept else {}))

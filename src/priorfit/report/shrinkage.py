@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatter
 
 from priorfit._base.types import FloatArray
 from priorfit.conjugate import Distribution
-from priorfit.report.figures import COLORS, GREY, new_figure, short_label, styled
+from priorfit.report.figures import COLORS, GREY, log_x_axis, new_figure, short_label, styled
 
 MOST_NAMED = 40
 
@@ -41,10 +40,8 @@ def shrinkage_figure(
             means = posterior.mean()[seen]
             axes.scatter(totals[seen], means, size, COLORS[0], linewidths=0, label="shrunk")
             axes.axhline(prior.mean(), color=COLORS[1], linewidth=1, label="prior mean")
-            axes.set(xscale="log", xlabel=short_label(columns[1]), ylabel=measure)
-            # The default labels are mathematical text, which our style leaves unparsed.
-            axes.xaxis.set_major_formatter("{x:,.10g}")
-            axes.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1, 0.4)))
+            log_x_axis(axes, short_label(columns[1]))
+            axes.set_ylabel(measure)
         figure.legend(loc="outside upper left", ncols=3, markerscale=1 if named else 2)
     return figure
 
