@@ -27,7 +27,7 @@ def as_floats(values: ArrayLike, name: str) -> FloatArray:
 
 def require(valid: BoolArray | np.bool_, values: FloatArray, name: str, expected: str) -> None:
     """Refuse the first of ``values`` that is not ``valid``; it "must be ``expected``"."""
-    if valid.all():
+    if np.count_nonzero(valid) == valid.size:  # quicker than `all` on a few values
         return
     position = np.unravel_index(np.argmin(valid), valid.shape)
     value = np.broadcast_to(values, valid.shape)[position]

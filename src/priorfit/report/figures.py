@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, LogLocator
 
 from priorfit._base.checks import check_choice
+from priorfit._base.errors import InputError
 from priorfit._base.files import write_atomically
 from priorfit._base.text import printable
 
@@ -62,6 +63,8 @@ def drawing(ax: Axes | None) -> Iterator[Axes]:
             from matplotlib import pyplot
 
             ax = pyplot.subplots(figsize=(7.0, 4.2), layout="constrained")[1]
+        elif not isinstance(ax, Axes):
+            raise InputError(f"ax is {ax!r}, but must be one matplotlib Axes or None.")
         yield ax
 
 

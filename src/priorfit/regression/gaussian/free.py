@@ -35,20 +35,23 @@ def factor_free_columns(
 ) -> FreeColumns:
     """``rounding`` is the length of each column's rounding, and ``typical`` its values' size."""
     columns = dense(design if len(positions) == design.shape[1] else design[:, positions])
-    rounding, (n_rows, n_columns) = rounding[positions], columns.shape
+    rounding, (n_rows, n_columns), found = rounding[positions], columns.shape, None
     with lapack_threads(min(n_rows, n_columns)):
         if n_rows < n_columns:
-            if found := _of_clear_rows(columns, positions, rounding, typical):
-                return found
+            found = _of_clear_rows(columns, positions, rounding, typical)
         elif n_columns == design.shape[1] >= MANY_COLUMNS:
-            if found := _of_clear_columns(columns, positions, rounding):
-                return found
-        reduced = full_rank(columns, rounding)
-        tangled = positions[reduced.tangled]
-        dependence = Dependence(tangled, reduced.row_space, typical[tangled])
-        inverse, log_volume = reduced.inverse(), reduced.log_volume()
+            found = _of_clear_columns(columns, positions, rounding)
+        return found or _of_any_columns(columns, positions, rounding, typical)
+
+
+def _of_any_columns(
+    columns: FloatArray, positions: IntArray, rounding: FloatArray, typical: FloatArray
+) -> FreeColumns:
+    reduced = full_rank(columns, rounding)
+    tangled = positions[reduced.tangled]
+    dependence = Dependence(tangled, reduced.row_space, typical[tangled]) if tangled.size else None
     return FreeColumns(
-        positions, reduced.basis, inverse, log_volume, dependence if tangled.size else None
+        positions, reduced.basis, reduced.inverse(), reduced.log_volume(), dependence
     )
 
 
