@@ -47,6 +47,14 @@ def test_files_give_it_on_a_cluster_and_in_one_process(formula, options, table, 
     assert_same_fit(pf.fit(formula, paths, **options), expected)
 
 
+def test_marks_of_missing_labels_mean_the_same_on_a_cluster(table, address, tmp_path):
+    table = table.assign(group=table["group"].mask(table.index % 7 == 0))
+    table.to_csv(path := tmp_path / "from-r.csv", na_rep="NA", index=False)
+    fitted = pf.fit("y ~ x + group", path, scheduler=address)
+    assert "group[missing]" in fitted.coef
+    assert_same_fit(fitted, pf.fit("y ~ x + group", path))
+
+
 def test_a_sampler_agrees_within_monte_carlo_error(table, client):
     fitted = pf.fit("y ~ x + group", partitioned(table), model="horseshoe", random_state=1)
     expected = pf.fit("y ~ x + group", table, model="horseshoe").posterior

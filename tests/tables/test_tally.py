@@ -9,11 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 import priorfit as pf
 from priorfit.regression.row_blocks import dense
 from priorfit.regression.row_summary import summarize
-from priorfit.tables import passes
+from priorfit.tables import coded_rows, passes
 from priorfit.tables.coded_rows import CodedRows
 from priorfit.tables.source import open_table
 from priorfit.tables.tally import Start, Tally, tally_batch
@@ -79,6 +80,19 @@ def test_many_levels_give_the_means_of_their_groups(narrow, monkeypatch):
     means = table.group_by("zip").mean().sort("zip")
     assert list(fit.coef) == [f"C(zip)[{level}]" for level in means["zip"]]
     assert_allclose(list(fit.coef.values()), means["y"], atol=1e-12)
+
+
+@pytest.mark.parametrize("model", EXACT_MODELS)
+def test_the_sparse_summary_of_many_levels_gives_the_plain_fit(model, monkeypatch, tmp_path):
+    table = houses(45_000).with_columns(shop=(pl.int_range(45_000) * 7 % 150).cast(pl.String))
+    formula = "price ~ area + year + shop"
+    pf.fit(formula, table, model=model).save(tmp_path / "shops")
+    fit = pf.load(tmp_path / "shops")
+    assert sparse.issparse(fit.tally.summaries[0].factor)
+    monkeypatch.setattr(coded_rows, "FEWEST_ROWS", np.inf)
+    assert_same_fit(fit, pf.fit(formula, table, model=model), table[:50], rtol=1e-7)
+    both = pf.fit(formula, pl.concat([table, table[:50]]), model=model)
+    assert_same_fit(fit.update(table[:50]), both, table[:50], rtol=1e-7)
 
 
 def test_too_many_levels_are_refused_by_name():

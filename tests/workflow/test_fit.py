@@ -134,11 +134,49 @@ def test_positive_holds_for_the_coefficients_as_reported():
         pf.fit("price ~ poly(area, 2)", houses(), model="lasso", positive=True)
 
 
-def test_a_gap_in_a_product_of_numbers_leaves_its_row_out():
-    table, formula = houses(gaps=True), "price ~ area * year"
-    fit = pf.fit(formula, table, missing="indicator")
-    assert_same_fit(fit, pf.fit(formula, table), table)
-    assert "cannot be filled" in fit.summary().notes[0]
+@pytest.mark.parametrize("model", ["least-squares", "ridge"])
+@pytest.mark.parametrize(
+    "terms",
+    ["area * year", "year + area:year", "area:year:rooms:garden", "area * year * garden"],
+)
+def test_a_gap_in_a_product_takes_the_mean_of_its_own_factor(terms, model, tmp_path):
+    table = houses(gaps=True).sort("area", nulls_last=True)
+    table[[3, 50, 200, 398, 399], "year"] = None
+    by_hand = table.with_columns(
+        pl.col("area", "year").cast(float).fill_null(strategy="mean"),
+        no_area=pl.col("area").is_null(),
+        no_year=pl.col("year").is_null(),
+    )
+    options = {"model": model} | ({"alpha": 3, "standardize": False} if model == "ridge" else {})
+    pf.fit(f"price ~ {terms}", table[:100], missing="indicator", **options).save(tmp_path / "m")
+    pf.load(tmp_path / "m").update(table[100:]).save(tmp_path / "m")
+    fit = pf.load(tmp_path / "m")
+    expected = pf.fit(f"price ~ {terms} + no_area + no_year", by_hand, **options)
+    assert fit.rows == 400
+    assert_allclose(figures(fit, table), figures(expected, by_hand), rtol=1e-8)
+
+
+def test_a_gap_beside_a_basis_keeps_the_curve():
+    table = houses(gaps=True)
+    by_hand = table.with_columns(
+        pl.col("area").fill_null(strategy="mean"), gap=pl.col("area").is_null()
+    )
+    formula, options = "price ~ area * poly(year, 3)", {"model": "least-squares"}
+    fit = pf.fit(formula, table, missing="indicator", **options)
+    expected = pf.fit(formula + " + gap", by_hand, **options)
+    assert_allclose(figures(fit, table), figures(expected, by_hand), rtol=1e-9)
+
+
+@pytest.mark.parametrize("model", MODELS[1:])
+def test_a_free_column_of_text_is_measured_from_its_first_level(model):
+    table, free = houses(), dict.fromkeys(["area", "district", "area:district"], 0)
+    formula = "price ~ area * district + noise"
+    table = table.with_columns(noise=np.random.default_rng(5).normal(size=400))
+    fit = pf.fit(formula, table, model=model, penalty_factor=free)
+    flat = pf.fit(formula, table, model="least-squares").summary().to_polars()
+    assert list(fit.coef) == flat["term"].to_list()
+    errors = (pl.Series(fit.coef.values()) - flat["estimate"]).abs() / flat["se"]
+    assert errors.filter(flat["term"] != "noise").max() < 0.2
 
 
 def test_na_in_a_file_is_the_missing_level(tmp_path):

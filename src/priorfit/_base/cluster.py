@@ -3,6 +3,7 @@
 Dask is an optional extra, so nothing here imports it before a user has brought it.
 """
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
@@ -122,7 +123,17 @@ def _connected(scheduler: Any) -> Iterator[Any]:
         with _explaining_losses():
             yield client
     finally:
-        client.close()
+        log = logging.getLogger("distributed.client")
+        log.addFilter(_is_news)
+        try:
+            client.close()
+        finally:
+            log.removeFilter(_is_news)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Closing a client cancels its search for a lost scheduler, which Dask logs as a fault."""
+    return not (record.exc_info and type(record.exc_info[1]).__name__ == "CancelledError")
 
 
 @contextmanager
@@ -136,7 +147,8 @@ def _explaining_losses() -> Iterator[None]:
     except KilledWorker:
         raise ChildProcessError(
             "One part of the data killed every worker that tried it, most likely for lack of "
-            "memory. Give the workers more, or use smaller parts."
+            "memory. Give the workers more, or use smaller parts"
         ) from None
     except CancelledError as error:
-        raise ConnectionError(f"The cluster dropped the job. {error}") from None
+        reason = getattr(error, "reason", None) or "cancelled"
+        raise ConnectionError(f"The cluster dropped the job ({reason}). Run it again") from None

@@ -9,15 +9,13 @@ from operator import methodcaller
 from pathlib import Path
 from typing import Any, TypeVar
 
-import polars as pl
-
 from priorfit._base.cluster import check_cluster, compute, is_dask, task
 from priorfit._base.errors import InputError
 from priorfit.tables.files.frames import FramePart
 from priorfit.tables.files.opening import File, expand
 from priorfit.tables.files.part import Part, SlicedPart
-from priorfit.tables.source import ReadOptions, Table, open_table
-from priorfit.tables.split import HeadedTable, Header, Piece, SplitTable
+from priorfit.tables.source import Header, Kind, ReadOptions, Table, open_table
+from priorfit.tables.split import Piece, SplitTable
 
 Result = TypeVar("Result")
 
@@ -37,9 +35,8 @@ def open_anywhere(data: Any, reading: ReadOptions | None, scheduler: Any) -> Tab
 
 class DaskFrame(SplitTable):
     def __init__(self, frame: Any, options: ReadOptions, scheduler: Any) -> None:
-        name = "the Dask frame"
-        columns = FramePart(frame_template(frame), name, options).columns
-        super().__init__(Header(name, options, columns, "", {}), name, scheduler)
+        template = FramePart(frame_template(frame), "the Dask frame", options)
+        super().__init__(Header.of(template), [], scheduler)
         self._frame = frame
         if scheduler is not None:
             check_cluster(scheduler)
@@ -55,13 +52,13 @@ class DaskFrame(SplitTable):
         # and an error could no longer give the number by which the user knows one.
         partitions = frame.simplify().to_delayed(optimize_graph=False)
         return [
-            Piece(partial(_open_frame, header, f"partition {number} of {self.name}"), [partition])
+            Piece(partial(_open_frames, header, self.known_kinds, number), [partition])
             for number, partition in enumerate(partitions)
         ]
 
     def on_head(self, function: Callable[[Table], Result], rows: int) -> Result:
         pieces, taken = self.pieces(self.columns), 1
-        job = partial(_of_heads, function, self.header)
+        job = partial(_of_heads, function, self.header, self.known_kinds)
         while True:
             first = pieces[:taken]
             heads = [task(methodcaller("head", rows), "head", *piece.inputs) for piece in first]
@@ -81,18 +78,18 @@ def frame_template(frame: Any) -> Any:
     return frame._meta
 
 
-def _open_frame(header: Header, name: str, frame: Any) -> HeadedTable:
-    return HeadedTable(header, name, partial(FramePart, frame, name, header.options))
+def _open_frames(header: Header, kinds: dict[str, Kind], first: int, *frames: Any) -> Table:
+    openers = [
+        partial(FramePart, frame, f"partition {number} of {header.name}", header.options)
+        for number, frame in enumerate(frames, first)
+    ]
+    return Table(openers, [], header, kinds)
 
 
 def _of_heads(
-    function: Callable[[Table], Result], header: Header, heads: list[Any]
+    function: Callable[[Table], Result], header: Header, kinds: dict[str, Kind], heads: list[Any]
 ) -> tuple[int, Result]:
-    openers = (
-        partial(FramePart, head, f"partition {number} of {header.name}", header.options)
-        for number, head in enumerate(heads)
-    )
-    return sum(map(len, heads)), function(HeadedTable(header, header.name, *openers))
+    return sum(map(len, heads)), function(_open_frames(header, kinds, 0, *heads))
 
 
 class ClusterFiles(SplitTable):
@@ -102,22 +99,22 @@ class ClusterFiles(SplitTable):
         check_cluster(scheduler)
         job = partial(_find_files, names, options, PIECE_BYTES)
         header, self._cuts = compute(task(job, "open"), scheduler)
-        others = " and the other files" if len(self._cuts) > 1 else ""
-        super().__init__(header, header.name + others, scheduler)
-        self.paths = [path for path, _ in self._cuts]
+        super().__init__(header, [path for path, _ in self._cuts], scheduler)
 
     def pieces(self, columns: Sequence[str]) -> list[Piece]:
-        options = self.header.options
         return [
-            Piece(partial(HeadedTable, self.header, str(path), opener))
+            Piece(self._opener([path], piece, count))
             for path, count in self._cuts
-            for opener in (partial(_open_file, path, options, at, count) for at in range(count))
+            for piece in range(count)
         ]
 
     def on_head(self, function: Callable[[Table], Result], rows: int) -> Result:
-        openers = (partial(_open_file, path, self.header.options) for path in self.paths)
-        job = partial(_of_files, function, self.header, self.name, *openers)
+        job = partial(_of_table, function, self._opener(self.paths))
         return compute(task(job, "survey"), self.scheduler)
+
+    def _opener(self, paths: list[Path], piece: int = 0, count: int = 1) -> Callable[[], Table]:
+        openers = [partial(_open_file, path, self.header.options, piece, count) for path in paths]
+        return partial(Table, openers, paths, self.header, self.known_kinds)
 
 
 def _absolute_paths(data: Any) -> list[str]:
@@ -141,34 +138,18 @@ def _find_files(
 ) -> tuple[Header, list[tuple[Path, int]]]:
     """The first file's header, and each file with the number of its pieces."""
     paths = expand(names)
-    first = _open_file(paths[0], options)
     sizes = [path.stat().st_size if path.suffix == ".parquet" else 0 for path in paths]
     cuts = [(path, 1 + size // piece_bytes) for path, size in zip(paths, sizes, strict=True)]
-    return Header(first.name, options, first.columns, first.header_hint, {}), cuts
+    return Header.of(File(paths[0]).open(options)), cuts
 
 
-def _open_file(path: Path, options: ReadOptions, piece: int = 0, count: int = 1) -> Part:
+def _open_file(path: Path, options: ReadOptions, piece: int, count: int) -> Part:
+    """One of ``count`` equal runs of the file's rows, which keep their numbers in messages."""
     part = File(path).open(options)
-    return _Span(part, piece, count) if count > 1 and isinstance(part, SlicedPart) else part
+    if isinstance(part, SlicedPart):
+        part.rows = range(*(len(part.rows) * at // count for at in (piece, piece + 1)))
+    return part
 
 
-def _of_files(
-    function: Callable[[Table], Result], header: Header, name: str, *openers: Callable[[], Part]
-) -> Result:
-    return function(HeadedTable(header, name, *openers))
-
-
-class _Span(SlicedPart):
-    """One of ``count`` equal runs of a part's rows, which keep their numbers in messages."""
-
-    def __init__(self, whole: SlicedPart, piece: int, count: int) -> None:
-        super().__init__(whole.name, whole.options)
-        self.whole, self.columns = whole, whole.columns
-        self.first, end = (whole.height * at // count for at in (piece, piece + 1))
-        self.height = end - self.first
-
-    def load(self, names: Sequence[str], start: int, length: int) -> list[pl.Series]:
-        return self.whole.load(names, self.first + start, length)
-
-    def place(self, start: int, row: int) -> str:
-        return self.whole.place(self.first + start, row)
+def _of_table(function: Callable[[Table], Result], opener: Callable[[], Table]) -> Result:
+    return function(opener())

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray, IntArray
-from priorfit.regression.factoring import triangle
-from priorfit.regression.row_blocks import dense
 from priorfit.regression.row_summary import RowSummary, summarize
 from priorfit.regression.rows import Rows
 from priorfit.tables.coding import Block, Coder, Key, assemble, renumber
@@ -124,7 +124,14 @@ class CodedRows:
         is_numeric = np.array([not key.cell for key in self.keys] + [True])
         spread = np.zeros((1 + len(within.factor), len(is_numeric)))
         spread[:, is_numeric] = np.vstack([base, within.factor])
-        factor = triangle(np.vstack([dense(between.factor), spread[1:]]))
-        origin = np.where(is_numeric, spread[0], between.origin)
-        offset = np.where(is_numeric, between.mean, between.offset)
-        return replace(between, factor=factor, origin=origin, offset=offset, n_rows=len(cells))
+        stack = (
+            partial(sparse.vstack, format="csr") if sparse.issparse(between.factor) else np.vstack
+        )
+        whole = replace(
+            between,
+            factor=stack([between.factor, spread[1:]]),
+            origin=np.where(is_numeric, spread[0], between.origin),
+            offset=np.where(is_numeric, between.mean, between.offset),
+            n_rows=len(cells),
+        )
+        return whole.select(np.arange(whole.n_columns))  # which sheds any rows that it can

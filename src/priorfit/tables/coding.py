@@ -1,7 +1,9 @@
 """From a batch of rows to numbers. A batch is coded by its own levels, knowing of no other."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +20,8 @@ from priorfit.tables.formula import Factor, Term, categorical, label, numeric
 
 Level = str | float | None  # None is the level of a missing value
 Cell = tuple[Level, ...]
-# The part of a term that marks the rows on which it has no value. It is never a coefficient:
-# it lets those rows take the term's mean once every row has been read.
+# The part of a factor that marks the rows on which it has no value. Terms' parts below zero are
+# never coefficients: they let those rows take the factor's mean once every row has been read.
 GAP = -1
 # Sparse storage is smaller and quicker below this share of non-zeros.
 SPARSE_SHARE = 1 / 12
@@ -31,6 +33,18 @@ class Key(NamedTuple):
     term: int
     cell: Cell  # a level of each of the term's categorical factors
     part: int  # which column of a basis; 0 without one
+
+    @property
+    def is_gap(self) -> bool:
+        return self.part < 0
+
+
+def part_number(factors: Term, parts: Sequence[int]) -> int:
+    """The part of a product that is made of these parts of its factors."""
+    if GAP not in parts:
+        return int(np.ravel_multi_index(parts, [factor.size for factor in factors]))
+    sizes = [factor.size + 1 for factor in factors]
+    return GAP - int(np.ravel_multi_index([part - GAP for part in parts], sizes))
 
 
 class Block(NamedTuple):
@@ -79,10 +93,11 @@ class Coder:
             if column.has_nulls()
         }
         self._levels: dict[Factor, tuple[list[Level], IntArray]] = {}
-        self._parts: dict[Factor, list[FloatArray]] = {}
+        self._parts: dict[Factor, dict[int, FloatArray]] = {}
 
-    def blocks(self) -> list[Block]:
-        blocks = (self._block(index, term) for index, term in enumerate(self.design.terms))
+    def blocks(self, terms: Iterable[tuple[int, Term]] | None = None) -> list[Block]:
+        """Of the design's terms, or of others that are given with their places."""
+        blocks = (self._block(*each) for each in terms or enumerate(self.design.terms))
         return [block for block in blocks if block]
 
     def gaps(self, columns: Sequence[str]) -> BoolArray | None:
@@ -92,8 +107,8 @@ class Coder:
 
     def values(self, expression: Expression) -> FloatArray:
         """An expression's values, with NaN only where a column is missing."""
-        values = evaluate(expression, self.numbers)
-        return self._finite(values, expression.label, expression.columns)
+        values, columns = evaluate(expression, self.numbers), expression.columns
+        return self._finite(values, expression.label, columns, self.gaps(columns))
 
     def weights(self, name: str | None, *, allow_zero: bool) -> FloatArray | None:
         """The column of weights or of known errors, if there is one."""
@@ -110,9 +125,11 @@ class Coder:
         if rows.any():
             self.faults.append(Fault(rows, reason, columns))
 
-    def _finite(self, values: FloatArray, name: str, columns: Sequence[str]) -> FloatArray:
-        gaps = self.gaps(columns)
-        if gaps is None and -LARGEST_MAGNITUDE < values.min() <= values.max() < LARGEST_MAGNITUDE:
+    def _finite(
+        self, values: FloatArray, name: str, columns: Sequence[str], gaps: BoolArray | None = None
+    ) -> FloatArray:
+        # The sum of squares answers in one pass. BLAS's would wake its threads.
+        if gaps is None and np.einsum("i,i", values, values) < LARGEST_MAGNITUDE**2:
             return values
         if gaps is None:
             gaps = np.zeros(len(values), dtype=bool)
@@ -127,34 +144,36 @@ class Coder:
             gaps = self.gaps(term[0].expression.columns)
             return None if gaps is None else Block(index, [()], None, {0: gaps.astype(float)})
         factors = numeric(term)
-        parts = self._products(factors) if factors else {}
-        if factors and not parts:  # a polynomial of degree 0
+        if not all(factor.size for factor in factors):  # a polynomial of degree 0
             return None
-        return Block(index, *self._cells(categorical(term)), parts)
+        return Block(index, *self._cells(categorical(term)), self._products(factors))
 
     def _products(self, factors: Term) -> dict[int, FloatArray]:
-        products = self._factor_parts(factors[0])
-        columns = [name for factor in factors for name in factor.expression.columns]
-        for factor in factors[1:]:
+        if len(factors) < 2:
+            return self._factor_parts(factors[0]) if factors else {}
+        columns, products = [name for factor in factors for name in factor.expression.columns], {}
+        for chosen in product(*(self._factor_parts(factor).items() for factor in factors)):
+            parts, values = zip(*chosen, strict=True)
             with np.errstate(all="ignore"):
-                products = [old * new for old in products for new in self._factor_parts(factor)]
-        if len(factors) > 1 or factors[0].basis:
-            products = [self._finite(values, label(factors), columns) for values in products]
-        if (gaps := self.gaps(columns)) is None:
-            return dict(enumerate(products))
-        filled = (np.where(gaps, 0.0, values) for values in products)
-        return {GAP: gaps.astype(float), **dict(enumerate(filled))}
+                multiplied = reduce(np.multiply, values)
+            number = part_number(factors, parts)
+            products[number] = self._finite(multiplied, label(factors), columns)
+        return products
 
-    def _factor_parts(self, factor: Factor) -> list[FloatArray]:
-        if factor not in self._parts:
-            values = self.values(factor.expression)
-            if factor.basis is None:
-                self._parts[factor] = [values]
-            else:
-                inside = np.where(np.isnan(values), factor.basis.ends[0], values)
-                with np.errstate(all="ignore"):
-                    self._parts[factor] = list(factor.basis.columns(inside).T)
-        return self._parts[factor]
+    def _factor_parts(self, factor: Factor) -> dict[int, FloatArray]:
+        """The factor's columns, which are zero where it has no value, and the mark of such rows."""
+        if (known := self._parts.get(factor)) is not None:
+            return known
+        values, columns = self.values(factor.expression), factor.expression.columns
+        parts = [values]
+        if basis := factor.basis:
+            with np.errstate(all="ignore"):
+                made = basis.columns(np.where(np.isnan(values), basis.ends[0], values))
+            parts = [self._finite(part, factor.label, columns) for part in made.T]
+        if (gaps := self.gaps(columns)) is not None:
+            parts = [gaps.astype(float), *(np.where(gaps, 0.0, part) for part in parts)]
+        self._parts[factor] = known = dict(enumerate(parts, 0 if gaps is None else GAP))
+        return known
 
     def _cells(self, factors: Term) -> tuple[list[Cell], IntArray | None]:
         """The combinations of levels that occur, and each row's."""

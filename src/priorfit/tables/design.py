@@ -61,13 +61,8 @@ class Design:
 
     @cached_property
     def unfilled(self) -> list[str]:
-        """The numeric predictors whose gaps no mean can stand in for.
-
-        In ``a:b``, the product's mean would leave b with its slope at a = 0, which may be far off.
-        """
-        if self.missing == "drop":
-            return self.numeric_predictors
-        return _columns_of(self._multiplied)
+        """The numeric predictors whose gaps no mean stands in for."""
+        return self.numeric_predictors if self.missing == "drop" else []
 
     @cached_property
     def _multiplied(self) -> list[Factor]:
@@ -75,14 +70,18 @@ class Design:
         return list(dict.fromkeys(factor for factors in products for factor in factors))
 
     @cached_property
-    def measured(self) -> set[int]:
-        """The terms whose means a fit needs: to fill gaps, or to centre and scale interactions."""
+    def measured(self) -> dict[int, Term]:
+        """The terms whose means a fit needs: to fill gaps, or to centre and scale interactions.
+
+        A factor that is found only in products of numbers has a place after the design's terms.
+        """
+        if self.missing == "indicator":
+            known = set(map(numeric, self.terms))
+            others = [(factor,) for factor in self._multiplied if (factor,) not in known]
+            return dict(enumerate([*self.terms, *others]))
         multiplied = {(factor,) for factor in self._multiplied}
-        return {
-            place
-            for place, term in enumerate(self.terms)
-            if self.missing == "indicator" or categorical(term) or term in multiplied
-        }
+        terms = enumerate(self.terms)
+        return {place: term for place, term in terms if categorical(term) or term in multiplied}
 
     @cached_property
     def essential(self) -> list[str]:
@@ -135,8 +134,8 @@ class Design:
 
     def lacks(self, batch: pl.DataFrame) -> dict[str, BoolArray]:
         """What some rows lack to be used in a fit, and which rows those are."""
-        gapped = (name for name in self.essential if batch[name].has_nulls())
-        lacks = {name: cells_of(batch, name).is_null() for name in gapped}
+        gapped = {column.name for column in batch if column.has_nulls()}
+        lacks = {name: cells_of(batch, name).is_null() for name in self.essential if name in gapped}
         # A row without weight must not bring a level, or stretch a basis.
         if self.sample_weight and (weightless := cells_of(batch, self.sample_weight) == 0).any():
             lacks["a weight above zero"] = weightless.fill_null(False)
@@ -168,10 +167,13 @@ class Numbers(dict[str, FloatArray]):
     """
 
     def __init__(self, batch: pl.DataFrame) -> None:
-        self.batch = batch
+        self._columns = dict(zip(batch.columns, batch, strict=True))
 
     def __missing__(self, name: str) -> FloatArray:
-        column = cells_of(self.batch, name)
+        column = self._columns[name]
+        if isinstance(column.dtype, pl.Float64):
+            return self.setdefault(name, column.to_numpy())
+        column = column.alias("")  # as in `cells_of`
         if column.dtype == pl.Time:
             values = column.to_physical().cast(pl.Float64).to_numpy() / 3.6e12
         elif column.dtype.is_temporal():
@@ -179,6 +181,5 @@ class Numbers(dict[str, FloatArray]):
             present = column.is_not_null().to_numpy()
             values[present] = as_coordinates(column.drop_nulls().to_numpy(), name)
         else:
-            values = (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
-        self[name] = values
-        return values
+            values = column.cast(pl.Float64).to_numpy()
+        return self.setdefault(name, values)

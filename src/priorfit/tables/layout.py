@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +14,7 @@ from priorfit._base.types import FloatArray, Matrix
 from priorfit.regression.model import Columns
 from priorfit.regression.row_blocks import column_squares
 from priorfit.regression.row_summary import RowSummary
-from priorfit.tables.coding import GAP, Cell, Key
+from priorfit.tables.coding import GAP, Cell, Key, part_number
 from priorfit.tables.design import Design
 from priorfit.tables.formula import Factor, Term, categorical, numeric
 from priorfit.tables.naming import Namer, require_distinct
@@ -47,17 +47,23 @@ class Layout:
     shifts: Mapping[int, Mapping[int, float]]
 
     @classmethod
-    def of(cls, design: Design, tally: Tally, *, shrinks: bool, fit_intercept: bool) -> "Layout":
-        met = sorted((key for key in tally.keys if key.part != GAP), key=_sort_key)
+    def of(
+        cls, design: Design, tally: Tally, *, free: Collection[int], fit_intercept: bool
+    ) -> "Layout":
+        """The terms in ``free`` have a flat prior, so their columns must not repeat one another."""
+        met = sorted((key for key in tally.keys if not key.is_gap), key=_sort_key)
         cells: dict[int, dict[Cell, None]] = defaultdict(dict)
         for key in met:
             cells[key.term][key.cell] = None
-        choose = _differences if shrinks else _redundant_cells
-        dropped = set(choose(design.terms, cells, fit_intercept))
+        flat = {term: cells.pop(term) for term in list(cells) if term in free}
+        dropped = {
+            *_redundant_cells(design.terms, flat, fit_intercept),
+            *_differences(design.terms, cells, fit_intercept),
+        }
         scales = {
             place: math.hypot(mean, math.sqrt(variance)) or 1.0
             for place, (_, mean, variance) in tally.moments.items()
-            if categorical(design.terms[place[0]]) and _has_units(design.terms[place[0]])
+            if categorical(term := design.measured[place[0]]) and _has_units(term)
         }
         return cls(
             design,
@@ -79,7 +85,7 @@ class Layout:
         varying = {
             factors[0]: moments
             for (index, _), moments in tally.moments.items()
-            if len(factors := numeric(terms[index])) == 1
+            if len(factors := numeric(self.design.measured[index])) == 1
             and moments.variance > 1e-26 * moments.mean**2
         }
         for index, term in enumerate(terms):
@@ -137,19 +143,21 @@ class Layout:
     def unseen(self, keys: Sequence[Key]) -> list[Key]:
         """Those of a new batch's columns that no row of the fit had."""
         met = {*self.keys, *self.references}
-        return [key for key in keys if key not in met and key.part != GAP]
+        return [key for key in keys if key not in met and not key.is_gap]
 
     def transfer(self, keys: Sequence[Key], unseen: Sequence[Key] = ()) -> Matrix:
         """The matrix from columns with these keys to the model's, followed by the ``unseen``."""
         targets = self.positions | {key: len(self.keys) + at for at, key in enumerate(unseen)}
         sources, entries = {key: row for row, key in enumerate(keys)}, []
+        gapped = {key.term for key in keys if key.is_gap}
         for key in keys:
             if (target := targets.get(key)) is None:
                 continue
             for term, weight in {key.term: 1.0, **self.shifts.get(key.term, {})}.items():
-                entries.append((sources[Key(term, key.cell, key.part)], target, weight))
-                if (gaps := sources.get(Key(term, key.cell, GAP))) is not None:
-                    entries.append((gaps, target, weight * self.means.get((term, key.part), 0.0)))
+                parts = self._filled(term, key.part) if term in gapped else {key.part: 1.0}
+                for part, share in parts.items():
+                    if (source := sources.get(Key(term, key.cell, part))) is not None:
+                        entries.append((source, target, weight * share))
             if target >= len(self.keys) and self._has_two_levels(key.term):
                 # A new level is no nearer to either of the two.
                 entries.append((sources[key], self.columns_of_term[key.term][0], 0.5))
@@ -157,12 +165,34 @@ class Layout:
         places = np.array(rows, dtype=np.intp), np.array(columns, dtype=np.intp)
         return sparse.csr_array((np.array(values), places), shape=(len(keys), len(targets)))
 
+    def _filled(self, term: int, part: int) -> dict[int, float]:
+        """A term's part, with each factor's mean in its gaps, as a sum of coded parts."""
+        factors = numeric(self.design.terms[term])
+        own = np.unravel_index(part, [factor.size for factor in factors])
+        choices = [
+            [(at, 1.0), (GAP, self._factor_means.get((factor, at), 0.0))]
+            for factor, at in zip(factors, map(int, own), strict=True)
+        ]
+        return {
+            part_number(factors, [at for at, _ in chosen]): math.prod(mean for _, mean in chosen)
+            for chosen in product(*choices)
+        }
+
+    @cached_property
+    def _factor_means(self) -> dict[tuple[Factor, int], float]:
+        return {
+            (factors[0], part): mean
+            for (place, part), mean in self.means.items()
+            if len(factors := numeric(self.design.measured[place])) == 1
+        }
+
     def _has_two_levels(self, term: int) -> bool:
         return self.is_difference(term) and len(self.columns_of_term[term]) == 1
 
     def summaries(self, tally: Tally) -> list[RowSummary]:
         """The tally's summaries in the model's columns."""
-        matrix = sparse.block_diag([self.transfer(tally.keys), sparse.eye_array(1)], "csr")
+        response = Key(len(self.design.terms), (), 0)
+        matrix = self.transfer([*tally.keys, response], [response])
         return [_transformed(summary, matrix) for summary in tally.summaries or ()]
 
 
@@ -182,7 +212,7 @@ def _transformed(summary: RowSummary, matrix: Matrix) -> RowSummary:
     varies = column_squares(factor) > 1e-26 * (column_squares(summary.factor) @ matrix.power(2))
     moved = replace(
         summary,
-        factor=factor * varies,
+        factor=factor if varies.all() else factor @ sparse.diags_array(varies * 1.0),
         origin=summary.origin @ matrix,
         offset=summary.offset @ matrix,
     )

@@ -19,6 +19,7 @@ from priorfit.regression.row_summary import LARGEST_SIDE
 from priorfit.regression.rows import Rows
 from priorfit.tables.coded_rows import CodedRows, RowError
 from priorfit.tables.design import Design, TooWide
+from priorfit.tables.formula import categorical
 from priorfit.tables.layout import Layout
 from priorfit.tables.source import Table
 from priorfit.tables.split import SplitTable
@@ -43,6 +44,8 @@ def tally_table(table: Table, design: Design, model: Model, earlier: Tally) -> T
     if design.row_width <= NARROW:
         with suppress(TooWide):
             return _Pass(design, model, widest=NARROW).over(table, earlier)
+    elif not (any(map(categorical, design.terms)) or model.needs_rows(1, design.row_width)):
+        return _Pass(design, model, width=design.row_width).over(table, earlier)
     census = _Pass(design, model, summarize=False).over(table, earlier)
     if model.needs_rows(census.n_rows, len(census.keys)):
         return census
@@ -62,11 +65,11 @@ class _Pass:
     def over(self, table: Table, earlier: Tally) -> Tally:
         if not isinstance(table, SplitTable):
             return self._extend(earlier, table, earlier.end)
-        columns, starts = list(self.design.kinds), None
+        pieces, starts = table.pieces(list(self.design.kinds)), None
         if self.summarize and self.model.folds:  # a row's fold follows from its number
-            counts = table.reduce(self._count_part, operator.add, columns)
+            counts = table.reduce(self._count_part, operator.add, pieces)
             starts = accumulate(counts, initial=earlier.n_rows)
-        return self._add(earlier, table.reduce(self._tally_part, self._add, columns, starts))
+        return self._add(earlier, table.reduce(self._tally_part, self._add, pieces, starts))
 
     def _count_part(self, part: Table) -> list[int]:
         batches = self.design.batches(part, self.design.essential)

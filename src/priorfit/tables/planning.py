@@ -77,9 +77,12 @@ def _used(terms: Iterable[Term]) -> dict[str, None]:
 
 def _survey(table: Table, kinds: Mapping[str, Kind]) -> tuple[set[str], list[str]]:
     """The columns that ``.`` should not stand for, and the sentences that say so."""
+    if not kinds:
+        return set(), []
     times = [name for name, kind in kinds.items() if kind in TIMES]
-    labels, empty, height = on_head(table, partial(_inspect_head, kinds), SURVEYED_ROWS)
-    if empty and height == SURVEYED_ROWS:
+    others = {name: kind for name, kind in kinds.items() if kind not in TIMES}
+    labels, empty, is_settled = on_head(table, partial(_inspect_head, others), SURVEYED_ROWS)
+    if not is_settled:
         empty = over_parts(table, partial(_wholly_empty, empty), _in_both, empty)
     reasons = {
         "for having a different text in nearly every row: {}. Name one to give it levels.": labels,
@@ -94,35 +97,38 @@ def _survey(table: Table, kinds: Mapping[str, Kind]) -> tuple[set[str], list[str
     return {*labels, *times, *empty}, notes
 
 
-def _inspect_head(kinds: Mapping[str, Kind], table: Table) -> tuple[list[str], list[str], int]:
-    """The columns of labels and the empty ones, and on how many rows that was judged."""
-    head = _head(table, [name for name, kind in kinds.items() if kind not in TIMES])
-    labels = [
-        name for name in head.columns if kinds[name] == "text" and _is_label(cells_of(head, name))
-    ]
-    empty = [column.name for column in head if column.null_count() == head.height > 0]
-    return labels, empty, head.height
+def _inspect_head(kinds: Mapping[str, Kind], table: Table) -> tuple[list[str], list[str], bool]:
+    """The columns of labels, those with no value so far, and whether later rows could give none."""
+    texts = [name for name, kind in kinds.items() if kind == "text"]
+    pieces, empty, height = [], list(kinds), 0
+    for batch in table.batches(empty) if empty else ():
+        empty = _without_values(empty, batch)
+        own = pl.DataFrame([batch[name] for name in texts])
+        pieces.append(own.head(SURVEYED_ROWS - height).cast({pl.Enum: pl.String}))
+        height += batch.height
+        if height >= SURVEYED_ROWS or not (texts or empty):
+            break
+    if not height:
+        return [], [], True
+    head = pl.concat(pieces, how="vertical_relaxed")
+    labels = [name for name in texts if _is_label(cells_of(head, name))]
+    return labels, empty, height < SURVEYED_ROWS or not empty
+
+
+def _without_values(names: list[str], batch: pl.DataFrame) -> list[str]:
+    gaps = dict(zip(batch.columns, batch.null_count().row(0), strict=True))
+    return [name for name in names if gaps[name] == batch.height]
 
 
 def _wholly_empty(names: list[str], table: Table) -> list[str]:
     for batch in table.batches(names):
-        if not (names := [name for name in names if batch[name].null_count() == batch.height]):
+        if not (names := _without_values(names, batch)):
             break
     return names
 
 
 def _in_both(first: list[str], second: list[str]) -> list[str]:
     return [name for name in first if name in second]
-
-
-def _head(table: Table, columns: list[str]) -> pl.DataFrame:
-    pieces, height = [], 0
-    for batch in table.batches(columns) if columns else ():
-        pieces.append(batch.head(SURVEYED_ROWS - height).cast({pl.Enum: pl.String}))
-        height += pieces[-1].height
-        if height == SURVEYED_ROWS:
-            break
-    return pl.concat(pieces, how="vertical_relaxed") if pieces else pl.DataFrame()
 
 
 def _is_label(column: pl.Series) -> bool:

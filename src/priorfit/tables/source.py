@@ -4,10 +4,10 @@ import os
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache, cached_property, partial
-from itertools import chain, islice
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -36,7 +36,6 @@ def open_table(data: Any, options: ReadOptions | None = None) -> "Table":
     """A data frame, a dict of columns, or files: a path, a glob, ``"-"`` or a list of those."""
     if isinstance(data, Table):
         return data
-    _refuse_fork()
     if not isinstance(options, ReadOptions | None):
         raise InputError(f"reading is {options!r}, but must be a ReadOptions.")
     options = options or ReadOptions()
@@ -44,23 +43,46 @@ def open_table(data: Any, options: ReadOptions | None = None) -> "Table":
     if not given:
         raise InputError("The list of files is empty.")
     if not all(isinstance(item, str | os.PathLike) for item in given):
-        return Table([partial(FramePart, data, "the table", options)], [])
+        return Table([partial(FramePart, data, "the table", options)])
     paths = expand(given)
     return Table([partial(File(path).open, options) for path in paths], paths)
 
 
-@cache
-def _first_process() -> int:
-    return os.getpid()
+class Header(NamedTuple):
+    """What a table's first part says of its columns, and every other part must agree with."""
 
+    name: str
+    options: ReadOptions
+    columns: list[str]
+    hint: str
 
-def _refuse_fork() -> None:
-    """polars' threads do not survive a fork, and the child would wait on them for ever."""
-    if _first_process() != os.getpid():
-        raise RuntimeError(
-            "Tables cannot be read in a process forked from one that has already read a table. "
-            "Use threads, joblib, or multiprocessing.get_context('spawn')."
-        )
+    @classmethod
+    def of(cls, part: Part) -> "Header":
+        header = cls(part.name, part.options, part.columns, part.header_hint)
+        header.require(part.options.text)
+        return header
+
+    def require(self, names: Iterable[str]) -> None:
+        counts = Counter(self.columns)
+        for name in names:
+            if counts[name] > 1:
+                raise InputError(
+                    f"{counts[name]} columns of {self.name} are named {name!r}. Rename them."
+                )
+            if not counts[name]:
+                listing = f" Its columns are {list_names(self.columns) or 'none'}.{self.hint}"
+                raise InputError(
+                    f"There is no column {name!r} in {self.name}.{suggest(name, counts) or listing}"
+                )
+
+    def require_same_columns(self, part: Part) -> None:
+        found, wanted = set(part.columns), set(self.columns)
+        differences = {"lacks": sorted(wanted - found), "adds": sorted(found - wanted)}
+        if told := [f"{verb} {list_names(names)}" for verb, names in differences.items() if names]:
+            raise InputError(
+                f"The header of {part.name} differs from that of {self.name}: it "
+                f"{' and '.join(told)}."
+            )
 
 
 class Table:
@@ -73,47 +95,55 @@ class Table:
     def __init__(
         self,
         openers: Sequence[Callable[[], Part]],
-        paths: list[Path],
+        paths: Sequence[Path] = (),
+        header: Header | None = None,
         kinds: Mapping[str, Kind] | None = None,
     ) -> None:
-        self._openers, self.paths, self._kinds = openers, paths, dict(kinds or {})
+        """Some of a larger table's parts are read as in the whole, given its header and kinds."""
+        self.paths, self.known_kinds = list(paths), dict(kinds or {})
+        self.noted: dict[str, None] = {}  # a set that keeps its order
+        self._openers, self._header = openers, header
 
     @cached_property
-    def _first(self) -> Columns:
-        part = self._openers[0]()
-        _require(part, part.options.text)
-        self._kinds |= dict.fromkeys(part.options.text, "text")
-        return Columns(part)
+    def header(self) -> Header:
+        return self._header or Header.of(self._first.part)
 
     @cached_property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(self._first.part.columns))
+        return list(dict.fromkeys(self.header.columns))
 
     @cached_property
     def name(self) -> str:
-        return self._first.part.name + (" and the other files" if len(self._openers) > 1 else "")
+        return self.header.name + " and the other files" * (len(self.paths) > 1)
 
     @property
     def notes(self) -> list[str]:
         """What was decided about the files, as sentences. Complete once a pass has ended."""
-        notes = list(self._first.part.notes)
+        notes = list(self.noted)
         more = len(notes) - MOST_NOTES
         return notes if more <= 1 else [*notes[:MOST_NOTES], f"And {more:,} more such notes."]
 
     def require(self, names: Iterable[str]) -> None:
         """Refuse a name that no column has, or that several have."""
-        _require(self._first.part, names)
+        self.header.require(names)
 
     def kinds(self, columns: Sequence[str] | None = None) -> dict[str, Kind]:
         """Each column's kind, judged from its first values. One with none counts as text."""
-        names = self._names(columns)
-        pending = [name for name in names if name not in self._kinds]
-        for part in self._parts() if pending else ():
-            part.sample(pending)
-            self._kinds |= {name: kind for name in pending if (kind := part.kind(name))}
-            if not (pending := [name for name in pending if name not in self._kinds]):
+        names, known = self._names(columns), self.known_kinds
+        known |= dict.fromkeys(self.header.options.text, "text")
+        if pending := [name for name in names if name not in known]:
+            known |= self.shown_kinds(pending)
+        return {name: known.setdefault(name, "text") for name in names}
+
+    def shown_kinds(self, names: Sequence[str]) -> dict[str, Kind]:
+        """The kinds of those columns that have a value."""
+        shown: dict[str, Kind] = {}
+        for part in self._parts():
+            part.sample(names)
+            shown |= {name: kind for name in names if (kind := part.kind(name))}
+            if not (names := [name for name in names if name not in shown]):
                 break
-        return {name: self._kinds.setdefault(name, "text") for name in names}
+        return shown
 
     def with_gap_marks(self, names: Sequence[str]) -> list[str]:
         """Those of these columns of text in which NA and its like mean missing.
@@ -181,20 +211,27 @@ class Table:
         kinds = self.kinds([name for name in names if name not in demanded]) | demanded
         return {name: kinds[name] for name in names}
 
+    @cached_property
+    def _first(self) -> Columns:
+        return self._open(self._openers[0], self._header)
+
     def _parts(self) -> Iterator[Columns]:
         """Later files are opened in turn and let go, so that memory does not grow with them."""
         yield self._first
-        first = self._first.part
         for opener in self._openers[1:]:
-            part = opener()
-            _require_same_columns(part, first)
-            first.notes |= part.notes
-            part.notes = first.notes
-            yield Columns(part)
+            yield self._open(opener, self.header)
+
+    def _open(self, opener: Callable[[], Part], header: Header | None) -> Columns:
+        part = opener()
+        if header:
+            header.require_same_columns(part)
+        self.noted |= part.notes
+        part.notes = self.noted
+        return Columns(part)
 
     def _jobs(self, kinds: Mapping[str, Kind]) -> Iterator[_Job]:
         for columns in self._parts() if kinds else ():
-            _require(columns.part, kinds)
+            Header.of(columns.part).require(kinds)
             readers = columns.readers(kinds)
             plain = {
                 name: reader.expected_decimal
@@ -205,34 +242,11 @@ class Table:
                 yield partial(_read_chunk, chunk, readers)
 
 
-def _require(part: Part, names: Iterable[str]) -> None:
-    counts = Counter(part.columns)
-    for name in names:
-        if counts[name] > 1:
-            raise InputError(
-                f"{counts[name]} columns of {part.name} are named {name!r}. Rename them."
-            )
-        if not counts[name]:
-            listing = f" Its columns are {list_names(part.columns) or 'none'}.{part.header_hint}"
-            raise InputError(
-                f"There is no column {name!r} in {part.name}.{suggest(name, counts) or listing}"
-            )
-
-
-def _require_same_columns(part: Part, first: Part) -> None:
-    found, wanted = set(part.columns), set(first.columns)
-    differences = {"lacks": sorted(wanted - found), "adds": sorted(found - wanted)}
-    if told := [f"{verb} {list_names(names)}" for verb, names in differences.items() if names]:
-        raise InputError(
-            f"The header of {part.name} differs from that of {first.name}: it {' and '.join(told)}."
-        )
-
-
 def _read_chunk(chunk: Chunk, readers: Mapping[str, Reader]) -> tuple[pl.DataFrame, float]:
     columns = {}
     for (name, reader), cells in zip(readers.items(), chunk.load(), strict=True):
         try:
-            columns[name] = reader(cells.alias(""))  # as in `cells_of`
+            columns[name] = reader(cells)
         except BadCell as fault:
             value = str(cells[fault.row]).strip()[:60]
             raise InputError(
@@ -242,15 +256,12 @@ def _read_chunk(chunk: Chunk, readers: Mapping[str, Reader]) -> tuple[pl.DataFra
 
 
 def _run_ahead(jobs: Iterator[_Job]) -> Iterator[tuple[pl.DataFrame, float]]:
-    """The jobs' results in order, with a few always under way."""
-    first = list(islice(jobs, 2))
-    if len(first) < 2:
-        yield from (job() for job in first)
-        return
+    """The jobs' results in order, with a few under way once more than the first is wanted."""
+    yield from (job() for job in islice(jobs, 1))
     threads = min(MOST_THREADS, pl.thread_pool_size())
     with ThreadPoolExecutor(threads, "priorfit-read") as pool:
         running: deque[Future[tuple[pl.DataFrame, float]]] = deque()
-        for job in chain(first, jobs):
+        for job in jobs:
             running.append(pool.submit(job))
             if len(running) > threads:
                 yield running.popleft().result()

@@ -12,7 +12,7 @@ from priorfit._base.types import IntArray
 from priorfit.regression.folds import Folds
 from priorfit.regression.row_summary import RowSummary
 from priorfit.tables.coded_rows import CodedRows
-from priorfit.tables.coding import GAP, Key
+from priorfit.tables.coding import GAP, Coder, Key
 from priorfit.tables.design import Design
 
 MOST_COEFFICIENTS = 2_000_000
@@ -128,7 +128,7 @@ def tally_batch(
         summaries = [coded.summarize()]
     end = start.used + used.height
     sample = Sample(used, np.arange(start.used, end)).thinned(end)
-    moments = _moments(coded, design.measured)
+    moments = _moments(coded, design, used)
     return left_out + Tally(coded.keys, summaries, moments, used.height, sample=sample)
 
 
@@ -145,16 +145,18 @@ def split_usable(
     return batch.filter(usable), numbers[usable], left_out
 
 
-def _moments(coded: CodedRows, terms: set[int]) -> dict[tuple[int, int], Moments]:
-    moments = {}
-    for block in coded.blocks:
-        if not (block.parts and block.term in terms):
-            continue
+def _moments(
+    coded: CodedRows, design: Design, rows: pl.DataFrame
+) -> dict[tuple[int, int], Moments]:
+    moments, blocks = {}, [block for block in coded.blocks if block.term in design.measured]
+    if others := [each for each in design.measured.items() if each[0] >= len(design.terms)]:
+        blocks += Coder(design, rows).blocks(others)
+    for block in blocks:
         weights = coded.counts
         if GAP in block.parts:
             weights = (1 - block.parts[GAP]) * (1.0 if weights is None else weights)
         size = float(len(coded.y) if weights is None else weights.sum())
-        for part in block.parts.keys() - {GAP} if size else ():
+        for part in (part for part in block.parts if part >= 0 and size):
             with np.errstate(all="ignore"):  # the summary refuses values that overflow
                 mean = np.average(block.parts[part], weights=weights)
                 variance = np.average((block.parts[part] - mean) ** 2, weights=weights)

@@ -1,6 +1,6 @@
 """From a tally to an estimate: the step that a first fit and an update share."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -33,14 +33,19 @@ def estimate(
     """
     if not tally.n_rows:
         raise _no_rows(design, tally, table.name if table else "the table")
-    layout = Layout.of(design, tally, shrinks=model.shrinks, fit_intercept=model.fit_intercept)
+    free = _free_terms(model, design)
+    layout = Layout.of(design, tally, free=free, fit_intercept=model.fit_intercept)
     priors, positive = getattr(model, "priors", None), getattr(model, "positive", False)
     _check_rebased(layout.names, ReportMap(layout, model.fit_intercept).names, priors, positive)
     _check_level_priors(priors, layout)
     # Beliefs and signs are about coefficients as they are reported, so those must stay.
     if model.shrinks and not positive:
         believed = {layout.keys[column].term for column in believed_columns(priors, layout)}
-        layout = layout.centered(tally, sparing=believed)
+        # A product that has lost levels could not take up the shifts of a longer one.
+        reduced = {
+            term for term in free if len(design.terms[term]) > 1 and layout.is_difference(term)
+        }
+        layout = layout.centered(tally, sparing=believed | reduced)
     if isinstance(getattr(model, "penalty_factor", None), Mapping):
         by_column: dict[str, Any] = {"penalty_factor": penalty_factors(model, layout)}
         model = replace(model, **by_column)
@@ -69,6 +74,23 @@ def _no_rows(design: Design, tally: Tally, table_name: str) -> InputError:
     if not tally.n_left_out:
         return InputError(f"There are no rows in {table_name}.")
     return InputError(f"No row of {table_name} is complete. {describe_missing(design, tally)}")
+
+
+def _free_terms(model: Model, design: Design) -> Collection[int]:
+    """The terms that no prior holds: all, or those that ``penalty_factor`` frees by name."""
+    if not model.shrinks:
+        return range(len(design.terms))
+    given = getattr(model, "penalty_factor", None)
+    # With signs fixed, the choice of a reference level would change the fit.
+    if not isinstance(given, Mapping) or getattr(model, "positive", False):
+        return ()
+    names = [str(name) for name in given]
+    return {
+        place
+        for place, term in enumerate(design.terms)
+        if np.array_equal(given.get(label(term)), 0)
+        and not any(f"{factor.label}[" in name for factor in term for name in names)
+    }
 
 
 def penalty_factors(model: Model, layout: Layout) -> FloatArray:

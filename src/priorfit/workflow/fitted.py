@@ -21,6 +21,7 @@ from priorfit.regression.model import LinearFit, Model, Posterior, UncertainFit
 from priorfit.regression.row_summary import RowSummary, add_summaries
 from priorfit.tables.cluster import open_anywhere
 from priorfit.tables.coding import Coder
+from priorfit.tables.forking import survives_fork
 from priorfit.tables.layout import Layout
 from priorfit.tables.passes import tally_table
 from priorfit.tables.source import ReadOptions, open_table
@@ -142,6 +143,7 @@ class Fit:
             notes.append(f"This fit cannot be updated, because {self._update_obstacle}.")
         return replace(own, facts=facts, notes=notes)
 
+    @survives_fork
     def predict(
         self,
         data: Any,
@@ -174,6 +176,7 @@ class Fit:
     def _update_obstacle(self) -> str | None:
         return self.prior.needs_rows(self.rows, len(self.tally.keys))
 
+    @survives_fork
     def update(
         self, data: Any, *, reading: ReadOptions | None = None, scheduler: Any = None
     ) -> "Fit":
@@ -199,6 +202,7 @@ class Fit:
                 name = layout.namer.name(key)
                 raise cannot_update(f"its prior is measured from {name}, which is no longer first")
 
+    @survives_fork
     def fitted_rows(self) -> FittedRows | None:
         """Observed and predicted values of up to about 5,000 evenly spread rows of the fit.
 

@@ -8,6 +8,7 @@ from priorfit._base.errors import InputError
 from priorfit.regression.model import Model
 from priorfit.regression.models import make_model
 from priorfit.tables.cluster import open_anywhere
+from priorfit.tables.forking import survives_fork
 from priorfit.tables.formula import Formula
 from priorfit.tables.passes import tally_table
 from priorfit.tables.planning import fix_bases, plan_design
@@ -17,6 +18,7 @@ from priorfit.workflow.estimation import estimate
 from priorfit.workflow.fitted import Fit
 
 
+@survives_fork
 def fit(
     formula: str,
     data: Any,

@@ -10,9 +10,9 @@ import numpy as np
 from priorfit._base.errors import InputError
 from priorfit.regression.model import UncertainFit
 from priorfit.regression.row_summary import RowSummary
-from priorfit.tables.coding import GAP, Key
+from priorfit.tables.coding import Key
 from priorfit.tables.design import Design
-from priorfit.tables.formula import categorical
+from priorfit.tables.formula import categorical, numeric
 from priorfit.workflow.container import ArrayStore, read_container, write_container
 from priorfit.workflow.fitted import Fit
 from priorfit.workflow.records import decode, encode
@@ -52,10 +52,10 @@ def _try_fit(fit: Fit) -> None:
         design.row_width > 0 and fit.estimate.coef.shape == (len(layout.keys),), "coefficients"
     )
     _require({*design.predictors, *design.essential} <= set(design.kinds), "columns")
-    met = {key for key in tally.keys if key.part != GAP}
+    met = {key for key in tally.keys if not key.is_gap}
     _require(fit.rows > 0 and met == {*layout.keys, *layout.references}, "levels")
     _require(all(_names_a_column(key, design) for key in tally.keys), "levels")
-    _require(set(tally.moments) <= {(key.term, key.part) for key in met}, "means")
+    _require(all(term in design.measured for term, _ in [*tally.moments, *layout.means]), "means")
     if not fit.prior.needs_rows(fit.rows, len(tally.keys)):
         n_folds = fit.prior.folds.count if fit.prior.folds else 1
         _require(len(tally.summaries or ()) == n_folds, "summaries")
@@ -71,9 +71,10 @@ def _try_fit(fit: Fit) -> None:
 def _names_a_column(key: Key, design: Design) -> bool:
     term = design.terms[key.term]
     types = [str if design.kind_of(factor) == "text" else float for factor in categorical(term)]
+    sizes = [factor.size for factor in numeric(term)]
     return (
         key.term >= 0
-        and GAP <= key.part < math.prod(factor.size for factor in term)
+        and -math.prod(size + 1 for size in sizes) < key.part < math.prod(sizes)
         and all(isinstance(level, kind | None) for level, kind in zip(key.cell, types, strict=True))
     )
 

@@ -36,8 +36,6 @@ def describe_missing(design: Design, tally: Tally) -> str:
     sentence = f"Rows were left out for lacking {listed}."
     if set(tally.missing).isdisjoint(design.unfilled):
         return sentence
-    if design.missing == "indicator":
-        return f"{sentence} A gap in an interaction of two numbers cannot be filled."
     return (
         f'{sentence} --missing indicator (missing="indicator") keeps those that lack a predictor.'
     )
@@ -67,8 +65,8 @@ def table_notes(layout: Layout, tally: Tally) -> Iterator[str]:
         yield describe_missing(design, tally)
     if any(design.terms[key.term][0].role == "missing" for key in layout.keys):
         yield (
-            "A missing number counts as its term's mean, and the column's [missing] term says how "
-            "those rows differ."
+            "A missing number counts as the mean of the others, and the column's [missing] term "
+            "says how those rows differ."
         )
     yield from _reference_notes(layout)
     for name in dict.fromkeys([*design.response.columns, *design.numeric_predictors]):

@@ -1,4 +1,3 @@
-import multiprocessing
 import subprocess
 import sys
 from datetime import date
@@ -112,14 +111,3 @@ def test_numbers_are_neither_copied_nor_changed():
 def test_what_is_no_table(data, message):
     with pytest.raises(InputError, match=message):
         open_table(data).read()
-
-
-@pytest.mark.filterwarnings("ignore:.*fork")
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot fork")
-def test_a_forked_child_is_refused_rather_than_left_hanging():
-    open_table(COLUMNS).read()
-    with (
-        multiprocessing.get_context("fork").Pool(1) as pool,
-        pytest.raises(RuntimeError, match="spawn"),
-    ):
-        pool.apply_async(open_table, [COLUMNS]).get(timeout=20)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
+from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 import polars as pl
@@ -18,6 +19,7 @@ from priorfit.tables.files.numbers import (
     is_missing,
     shown_decimal,
     unit_of,
+    usual_unit,
 )
 from priorfit.tables.files.options import setting
 from priorfit.tables.files.part import BadCell, Kind, Part
@@ -39,6 +41,10 @@ class Sample(NamedTuple):
     dtype: pl.DataType
     cells: list[str]  # spread over the first chunk in which the column has a value
     marks: list[str]  # those that would be missing among numbers
+    is_bare: bool = False  # whether the cells are all plain numbers
+
+
+UNSAMPLED = Sample(pl.Null(), [], [])
 
 
 class Columns:
@@ -48,27 +54,26 @@ class Columns:
         self.part = part
         self.missing = [str(mark) for mark in part.options.na]
         self.samples: dict[str, Sample] = {}
+        self._readers: dict[tuple[str, Kind], Reader] = {}
 
     def sample(self, names: Sequence[str]) -> None:
         """Read on until each column has shown what it holds, as most do in the first chunk."""
         pending = [name for name in names if name not in self.samples]
-        self.samples |= {name: Sample(pl.Null(), [], []) for name in pending}
-        asked = list(pending)
-        for chunk in self.part.chunks(asked, {}) if asked else ():
-            loaded = dict(zip(asked, chunk.load(), strict=True))
-            pending = [
-                name
-                for name in pending
-                if not self._learn(name, loaded[name].alias(""), len(asked))
-            ]
-            if not pending:
-                break
+        self.samples |= dict.fromkeys(pending, UNSAMPLED)
+        size = SAMPLE_CELLS if len(pending) < 200 else SAMPLE_CELLS // 10
+        # The few columns that start empty go on alone, as that may take the whole file.
+        for most in (1, None):
+            asked = pending
+            for chunk in islice(self.part.chunks(asked, {}), most) if asked else ():
+                loaded = dict(zip(asked, chunk.load(), strict=True))
+                pending = [name for name in pending if not self._learn(name, loaded[name], size)]
+                if not pending:
+                    break
 
-    def _learn(self, name: str, cells: pl.Series, width: int) -> bool:
+    def _learn(self, name: str, cells: pl.Series, size: int) -> bool:
         if cells.dtype != pl.String:
             self.samples[name] = Sample(cells.dtype, [], [])
             return cells.dtype != pl.Null
-        size = SAMPLE_CELLS if width < 200 else SAMPLE_CELLS // 10
         sample = self._spread(cells, size)
         if len(cells) > size and len(sample.cells) < size // 4:  # mostly gaps
             sample = self._spread(
@@ -89,22 +94,25 @@ class Columns:
         chosen = filter(None, cells.to_list())
         absent = {*NEVER_LABELS, *self.missing}
         values = [cell for cell in map(str.strip, chosen) if cell not in absent]
-        marks = {cell for cell in set(values) if is_missing(cell)}
-        return Sample(cells.dtype, [cell for cell in values if cell not in marks], sorted(marks))
+        if are_bare(values):
+            return Sample(pl.String(), values, [], is_bare=True)
+        marks = set(filter(is_missing, set(values)))
+        values = [cell for cell in values if cell not in marks]
+        return Sample(pl.String(), values, sorted(marks), are_bare(values))
 
     def kind(self, name: str) -> Kind | None:
         """None if the column has no value in this part."""
-        dtype, cells, marks = self.samples[name]
-        if dtype == pl.Null or (dtype == pl.String and not cells):
-            return None
-        if dtype != pl.String:
+        dtype, cells, marks, is_bare = self.samples[name]
+        if not cells:
+            if dtype in (pl.Null, pl.String):
+                return None
             return "number" if dtype.is_numeric() else STORED_KINDS.get(dtype.base_type(), "text")
         form = self.part.options.date_format
         if form and 2 * dates.read_formatted(pl.Series(cells), form).count() >= len(cells):
             return "datetime" if re.search("%[HITRs]", form) else "date"
         if self.part.typed and not marks and _are_digits(cells):
             return "text"
-        return _kind_of_text(cells)
+        return "number" if is_bare and not _are_codes(cells) else _kind_of_text(cells)
 
     def marks_gaps(self, name: str) -> bool:
         """Whether NA and its like stand for a missing label in a sampled column of text."""
@@ -115,12 +123,14 @@ class Columns:
 
     def readers(self, kinds: Mapping[str, Kind]) -> dict[str, Reader]:
         """For each column, the function that turns a chunk of its cells into that kind."""
-        self.sample([name for name, kind in kinds.items() if kind != "text" or self.part.typed])
-        return {name: self._reader(name, kind) for name, kind in kinds.items()}
+        new = [each for each in kinds.items() if each not in self._readers]
+        self.sample([name for name, kind in new if kind != "text" or self.part.typed])
+        self._readers |= {each: self._reader(*each) for each in new}
+        return {name: self._readers[name, kind] for name, kind in kinds.items()}
 
     def _reader(self, name: str, kind: Kind) -> Reader:
-        dtype, cells, marks = self.samples.get(name, Sample(pl.Null(), [], []))
-        if dtype.is_nested() or dtype in (pl.Binary, pl.Object, pl.Duration):
+        dtype, cells, marks, is_bare = self.samples.get(name, UNSAMPLED)
+        if dtype.is_nested() or isinstance(dtype, (pl.Binary, pl.Object, pl.Duration)):
             raise InputError(
                 f"Column {name!r} of {self.part.name} holds {dtype}, not numbers, text or dates."
             )
@@ -131,7 +141,11 @@ class Columns:
             return partial(self._read_truths, name, pl.Boolean if kind == "boolean" else pl.Float64)
         if kind != "number":
             return dates.DateReader.learn(name, self.part, kind, cells)
-        return NumberReader.learn(name, self.part, cells, lambda: self._decimal if cells else None)
+        decimal = self.part.options.decimal or shown_decimal(cells, lead=5)
+        decimal = decimal or (self._decimal if cells else None)
+        if is_bare or not cells:
+            return NumberReader(name, self.part, decimal, is_plain=True)
+        return NumberReader(name, self.part, decimal, usual_unit(cells))
 
     @cached_property
     def _decimal(self) -> str | None:
@@ -179,7 +193,8 @@ def _kind_of_text(cells: Sequence[str]) -> Kind:
         return "boolean"
     if dates.are_dotted_times(cells):
         return "time"
-    kinds = Counter(dates.kind_of(cell) for cell in cells if len(cell) > 3 and not cell.isalpha())
+    kind_of = {cell: dates.kind_of(cell) for cell in set(cells)}
+    kinds = Counter(map(kind_of.__getitem__, cells))
     if 2 * (kinds["date"] + kinds["datetime"]) >= len(cells):
         return "datetime" if kinds["datetime"] else "date"
     return "time" if 2 * kinds["time"] >= len(cells) else "text"
@@ -188,8 +203,6 @@ def _kind_of_text(cells: Sequence[str]) -> Kind:
 def _are_numbers(cells: Sequence[str]) -> bool:
     if _are_codes(cells):
         return False
-    if are_bare(cells):
-        return True
     units = {cell: unit_of(cell) for cell in set(cells)}
     tally = Counter(units[cell] for cell in cells)
     unit = max(filter(None, tally), key=tally.__getitem__, default="")
@@ -212,5 +225,5 @@ def _are_digits(cells: Sequence[str]) -> bool:
 
 def _are_codes(cells: Sequence[str]) -> bool:
     """Postcodes and the like. Two digits, as in months and hours, are still a number."""
-    has_zeros = any(cell[0] == "0" and len(cell) > 2 and cell.isdigit() for cell in cells)
-    return has_zeros and not any("." in cell or "," in cell for cell in cells)
+    text = "\n".join(cells)
+    return "." not in text and "," not in text and bool(re.search("(?m)^0[0-9]{2,}$", text))

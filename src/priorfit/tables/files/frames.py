@@ -23,13 +23,14 @@ NOT_CELLS = (list, tuple, set, dict, bytes, complex, timedelta, np.ndarray)
 class FramePart(SlicedPart):
     def __init__(self, data: Any, name: str, options: ReadOptions) -> None:
         super().__init__(name, options)
-        labels, self.height, self.native = _take_apart(data)
+        labels, height, self.native = _take_apart(data)
+        self.rows = range(height)
         self.columns = [_column_name(label) for label in labels]
         self.positions = {name: position for position, name in enumerate(self.columns)}
         self.converted: dict[str, Any] = {}
 
     def load(self, names: Sequence[str], start: int, length: int) -> list[pl.Series]:
-        return [pl.Series(self._column(name)[start : start + length]) for name in names]
+        return [pl.Series("", self._column(name)[start : start + length]) for name in names]
 
     def _column(self, name: str) -> Any:
         if name not in self.converted:
@@ -94,7 +95,7 @@ def _common_length(data: Mapping[Any, Any]) -> int:
 def _convert(column: Any) -> Any:
     """A polars series, or a NumPy array of numbers, whose slices polars takes as they are."""
     if _is_pandas(column, "Series", "Index", "Categorical"):
-        return _from_pandas(sys.modules["pandas"].Series(column, copy=False))
+        return _from_pandas(column)
     if isinstance(column, pl.Series):
         return _from_objects(column.to_list()) if column.dtype == pl.Object else column
     if hasattr(column, "__arrow_c_stream__") or hasattr(column, "__arrow_c_array__"):
@@ -114,7 +115,7 @@ def _from_pandas(column: Any) -> Any:
     if dtype == "category":
         labels = as_strings(pl.Series(_convert(dtype.categories)))
         levels = labels.cast(pl.Enum(labels.drop_nulls().unique(maintain_order=True)))
-        return _decode(levels, column.cat.codes.to_numpy())
+        return _decode(levels, getattr(column, "array", column).codes)
     if getattr(dtype, "storage", None) == "pyarrow":
         return pl.Series(column.array.__arrow_array__())
     if dtype.kind == "f":

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -67,6 +67,11 @@ def unit_of(cell: str) -> str | None:
     return (parts["before"] or "").strip() + (parts["after"] or "").strip()
 
 
+def usual_unit(cells: Iterable[str]) -> str:
+    units = Counter(unit for cell in cells if (unit := unit_of(cell)) is not None)
+    return max(units, key=units.__getitem__, default="")
+
+
 def shown_decimal(cells: Iterable[str], lead: float = math.inf) -> str | None:
     """The decimal mark of most cells that can be read with only one, or the first to ``lead``."""
     points = commas = 0
@@ -99,23 +104,12 @@ class NumberReader:
     unit: str = ""
     is_plain: bool = False  # whether a CSV parser can be expected to read it unaided
 
-    @classmethod
-    def learn(
-        cls, name: str, part: Part, sample: Sequence[str], others_decimal: Callable[[], str | None]
-    ) -> "NumberReader":
-        """``others_decimal`` gives the mark that the part's columns show as a whole."""
-        decimal = part.options.decimal or shown_decimal(sample, lead=5) or others_decimal()
-        if are_bare(sample):
-            return cls(name, part, decimal, is_plain=True)
-        units = Counter(unit for cell in sample if (unit := unit_of(cell)) is not None)
-        return cls(name, part, decimal, max(units, key=units.__getitem__, default=""))
-
     @property
     def expected_decimal(self) -> str | None:
         return self.decimal or (None if self.part.points_may_group else ".")
 
     def __call__(self, cells: pl.Series) -> pl.Series:
-        if cells.dtype == pl.Float64:
+        if isinstance(cells.dtype, pl.Float64):
             numbers = cells
         elif cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
             numbers = cells.cast(pl.Float64)

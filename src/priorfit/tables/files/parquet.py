@@ -1,8 +1,10 @@
 """Parquet, a slice at a time: polars' own batches read ahead by hundreds of megabytes."""
 
+import math
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -12,27 +14,43 @@ from priorfit.tables.files.layout import tidy
 from priorfit.tables.files.options import ReadOptions
 from priorfit.tables.files.part import SlicedPart
 
+# Writers' row groups are no longer than this unless they are told otherwise.
+LONGEST_USUAL_GROUP = 2**20
+
 
 class ParquetPart(SlicedPart):
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
         super().__init__(name, options)
-        self.rows = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+        self.scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
         # A slice holds its whole row group while it is read, and polars uses every core for it.
         self.lock = threading.Lock()
         with _reporting_damage(name):
-            stored = self.rows.collect_schema().names()
-            self.height = self.rows.select(pl.len()).collect().item()
+            stored = self.scan.collect_schema().names()
+            self.rows = range(self.scan.select(pl.len()).collect().item())
         # pandas stores an index that has no name as a column.
         kept = [(tidy(name), n) for n, name in enumerate(stored) if not name.startswith("__index_")]
         self.columns, self.positions = [name for name, _ in kept], dict(kept)
 
+    def chunk_rows(self, wanted: int) -> int:
+        """Whole row groups, or equal shares of one: a slice across two decodes both."""
+        if len(self.rows) <= wanted:
+            return wanted
+        group = self._group_rows
+        return math.ceil(group / math.ceil(group / (2 * wanted))) * max(1, wanted // group)
+
+    @cached_property
+    def _group_rows(self) -> int:
+        """polars does not tell it, but leaves a column in the pieces in which it was stored."""
+        return self.load(self.columns[:1], 0, LONGEST_USUAL_GROUP)[0].chunk_lengths()[0]
+
     def load(self, names: Sequence[str], start: int, length: int) -> list[pl.Series]:
         wanted = pl.nth([self.positions[name] for name in names])
         with self.lock, _reporting_damage(f"{self.name}, rows {start + 1} to {start + length},"):
-            columns = self.rows.select(wanted).slice(start, length).collect().get_columns()
+            columns = self.scan.select(wanted).slice(start, length).collect().get_columns()
         # Each file has its own list of categories, and they could not be joined.
         return [
-            cells.cast(pl.Categorical) if cells.dtype == pl.Enum else cells for cells in columns
+            cells.cast(pl.Categorical) if cells.dtype == pl.Enum else cells
+            for cells in (named.alias("") for named in columns)
         ]
 
 

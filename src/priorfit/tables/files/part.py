@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Literal, NamedTuple, TypeAlias
 
 import polars as pl
@@ -16,7 +17,8 @@ LEAST_CHUNK_ROWS = 1024
 
 
 class Chunk(NamedTuple):
-    load: Callable[[], list[pl.Series]]  # the columns asked for, as text or in their stored type
+    # The columns asked for, as text or in their stored type, and not under the user's names.
+    load: Callable[[], list[pl.Series]]
     place: Callable[[int], str]  # names one of its rows
     share: float  # of the part, for progress
 
@@ -54,7 +56,7 @@ class Part(ABC):
 class SlicedPart(Part):
     """A part that can go straight to any row."""
 
-    height: int
+    rows: range  # those to be read
 
     @abstractmethod
     def load(self, names: Sequence[str], start: int, length: int) -> list[pl.Series]: ...
@@ -62,9 +64,14 @@ class SlicedPart(Part):
     def place(self, start: int, row: int) -> str:
         return f"{self.name}, row {start + row + 1}"
 
+    def chunk_rows(self, wanted: int) -> int:
+        """A length of chunk near the one wanted that suits the way the rows are stored."""
+        return wanted
+
     def chunks(self, names: Sequence[str], plain: Mapping[str, str | None]) -> Iterator[Chunk]:
-        step = max(LEAST_CHUNK_ROWS, CHUNK_CELLS // max(16, len(names)))
-        for start in range(0, self.height, step):
-            length = min(step, self.height - start)
-            load = partial(self.load, names, start, length)
-            yield Chunk(load, partial(self.place, start), length / self.height)
+        rows = self.rows
+        step = self.chunk_rows(max(LEAST_CHUNK_ROWS, CHUNK_CELLS // max(16, len(names))))
+        cuts = range(rows.start - rows.start % step + step, rows.stop, step)
+        for start, stop in pairwise([rows.start, *cuts, rows.stop] if rows else []):
+            load = partial(self.load, names, start, stop - start)
+            yield Chunk(load, partial(self.place, start), (stop - start) / len(rows))

@@ -31,7 +31,11 @@ def read_labels(cells: pl.Series, missing: Collection[str]) -> pl.Series:
     if not isinstance(cells.dtype, pl.Enum):
         cells = as_strings(cells)
     labels = cells.dtype.categories if isinstance(cells.dtype, pl.Enum) else cells.unique()
-    return cells if clean(labels, missing).equals(labels) else clean(as_strings(cells), missing)
+    marks = pl.escape_regex("\n".join([*NEVER_LABELS, *missing])).replace("\n", "|")
+    is_doubtful = labels.str.contains(f"[^ -~]|^ | $|^(?:{marks})$").any()
+    if is_doubtful and not clean(labels, missing).equals(labels):
+        return clean(as_strings(cells), missing)
+    return cells
 
 
 def without_gap_marks(batch: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:

@@ -52,7 +52,7 @@ class WorkbookPart(SlicedPart):
             self.note(BLANK_ROWS_NOTE)
         self.columns, self.lines = layout.names, is_kept.arg_true() + layout.data_line + 1
         self.cells = dict(zip(layout.names, body.filter(is_kept)[:, layout.positions], strict=True))
-        self.height = len(self.lines)
+        self.rows = range(len(self.lines))
         self.header_hint = (
             f" They are from row {layout.header_line} of sheet {sheet.name!r}. If that is wrong, "
             "give --header-row or --sheet (in Python, ReadOptions)."
