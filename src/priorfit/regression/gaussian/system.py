@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from priorfit._base.types import EPSILON, BoolArray, FloatArray, IntArray
+from priorfit.regression.copies import could_be_copies
 from priorfit.regression.gaussian.evidence import EXACT_SHARE, Evidence
 from priorfit.regression.gaussian.free import FreeColumns, factor_free_columns
 from priorfit.regression.gaussian.shrunk import ShrunkColumns
@@ -104,16 +105,10 @@ class RidgeSystem:
         return (EPSILON * self.lengths[self.summary.n_columns :]) ** 2
 
     def exact_by_copies(self, rss: FloatArray, rank: int) -> BoolArray:
-        """For each of y's columns, whether wide data fit it exactly because some rows are copies.
-
-        A copy seems to prove that there is no noise, and the evidence then has no maximum. An
-        exact fit is believed instead where the ``rank`` directions that leave ``rss`` are very few
-        for the rows, or are most of those that the columns could have.
-        """
+        """For each of y's columns, whether ``rank`` directions fit it only because of copies."""
+        is_exact = rss < EXACT_SHARE * self.lengths[self.summary.n_columns :] ** 2
         n_varying = int(np.count_nonzero(self.shrunk.squares))
-        is_wide = self.summary.count <= n_varying or 2 * rank < n_varying
-        could_be_copies = is_wide and rank < self.dof <= rank * max(rank, 2)
-        return could_be_copies & (rss < EXACT_SHARE * self.lengths[self.summary.n_columns :] ** 2)
+        return is_exact & could_be_copies(rank, self.dof, n_varying)
 
     def copies(self, rank: int) -> float:
         """How often each row appears on average, if ``rank`` degrees of freedom are distinct."""
