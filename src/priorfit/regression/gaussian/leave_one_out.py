@@ -43,7 +43,8 @@ class LeaveOneOut:
         self.system, self.rows = system, rows
         weights = rows.weights
         self.used = np.arange(len(rows.y)) if weights is None else np.flatnonzero(weights)
-        self.blocks = RowBlocks(rows, None if len(self.used) == len(rows.y) else self.used)
+        chosen = None if len(self.used) == len(rows.y) else self.used
+        self.blocks = RowBlocks(rows, chosen, system.summary.origin)
 
     def mse(self, alphas: FloatArray) -> FloatArray:
         """The weighted mean squared error as targets x k, at alphas of shape (1 or targets, k)."""
@@ -114,8 +115,7 @@ class LeaveOneOut:
         transform[1 : 1 + size, :-1] = np.hstack([left, free, np.zeros((size, n_targets))])
         transform[1 : 1 + size, -n_targets:] = -fitted
         transform[1 + size :, -n_targets:] = np.eye(n_targets)
-        shift = self.blocks.origin - summary.origin - summary.offset
-        transform[0] = (shift if system.fit_intercept else self.blocks.origin) @ transform[1:]
+        transform[0] = (-summary.offset if system.fit_intercept else summary.origin) @ transform[1:]
         transform[0, -1 - n_targets] = system.fit_intercept / np.sqrt(summary.weight)
         return transform
 
