@@ -13,25 +13,32 @@ the stated share of the largest. On wide data a peer's cross-validation is its 1
 
 Simulated dense columns are AR(1) with the stated correlation and 20 true effects. The sparse
 matrix is 0.1% filled, with 20 or 200 true effects. The signal's sd is 3 times the noise's.
+
+The survey's rows give three sizes of skewed, equicorrelated columns, with `standardize=False` and
+one alpha at 0.05 of the largest. Its peer is scikit-learn at its default tolerance, which stops
+at a gap of up to 2e-4.
 """
 
 import pickle
 import subprocess
 import sys
 import tempfile
-from functools import cache
+import warnings
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.datasets import load_diabetes
-from sklearn.linear_model import LassoCV
+from sklearn.linear_model import ElasticNet, LassoCV, enet_path
 
 import priorfit as pf
 from benchmarks.harness import (
     DATA,
     ROOT,
     Row,
+    across_sizes,
     best_time,
     faster,
     peak_bytes,
@@ -230,4 +237,58 @@ def memory():
         yield Row(f"extra memory, path: {job.name}", *sizes, f"{share:.2f} of X", "≤ 1", share <= 1)
 
 
-PARTS = [paths, tight_paths, tall, wide_cross_validation, one_alpha, sparse_paths, memory]
+def survey_jobs(n_rows, n_columns):
+    rng = np.random.default_rng(5)
+    X = rng.gamma(2, size=(n_rows, n_columns)) + 0.5 * rng.normal(size=(n_rows, 1))
+    levels = np.eye(n_columns // 4)
+    dummies = np.hstack([levels[rng.integers(len(levels), size=n_rows)] for _ in range(4)])
+
+    def problem(X, targets=()):
+        y = X[:, :8] @ rng.normal(size=(8, *targets))
+        y += y.std() / 2 * rng.normal(size=y.shape)
+        y -= y.mean(axis=0)
+        return y, np.abs(y.T @ X).max() / n_rows
+
+    def one(X, form=lambda X: X, targets=(), weights=None, l1_ratio=1.0, **options):
+        y, top = problem(X, targets)
+        ours = pf.Lasso(top / 20, l1_ratio=l1_ratio, standardize=False, **options)
+        peer = ElasticNet(top / 20, l1_ratio=l1_ratio, **options)
+        given = form(X), y, weights
+        return partial(ours.fit, *given), "`ElasticNet`", partial(peer.fit, *given)
+
+    def path(X, l1_ratio=1.0):
+        y, top = problem(X)
+        options = {"alphas": top * np.geomspace(1, 0.01, 100), "l1_ratio": l1_ratio}
+        ours = partial(pf.lasso_path, X, y, standardize=False, fit_intercept=False, **options)
+        return ours, "`enet_path`", partial(enet_path, X, y, **options)
+
+    thin, centred = sparse.csr_array(X * (rng.random(X.shape) < 0.03)), X - X.mean(axis=0)
+    return {
+        "one alpha": one(X),
+        "one alpha, weights": one(X, weights=rng.uniform(0.5, 2, n_rows)),
+        "one alpha, float32": one(X, np.float32),
+        "one alpha, Fortran order": one(X, np.asfortranarray),
+        "one alpha, pandas frame": one(X, lambda X: pd.DataFrame(X).add_prefix("x")),
+        "one alpha, CSR": one(thin),
+        "one alpha, collinear dummies": one(dummies),
+        "one alpha, `l1_ratio=0.3`": one(X, l1_ratio=0.3),
+        "one alpha, `positive=True`": one(X, positive=True),
+        "one alpha, 20 targets": one(X, targets=(20,)),
+        "path": path(centred),
+        "path, float32": path(np.float32(centred)),
+        "path, CSR": path(thin),
+        "path, collinear dummies": path(dummies - dummies.mean(axis=0)),
+        "path, `l1_ratio=0.3`": path(centred, 0.3),
+    }
+
+
+def survey():
+    sizes = {f"{n:,} x {p:,}": survey_jobs(n, p) for n, p in ((30, 8), (1500, 60), (15_000, 300))}
+    with warnings.catch_warnings(action="ignore"):  # the peer's convergence
+        for jobs in sizes.values():
+            for ours, _, _ in jobs.values():
+                ours()  # compiles
+        yield from across_sizes(sizes, budget=0.05)
+
+
+PARTS = [paths, tight_paths, tall, wide_cross_validation, one_alpha, sparse_paths, memory, survey]

@@ -18,6 +18,9 @@ default fit takes milliseconds, a second row fixes `draws` to keep as many as th
 Simulated columns are AR(1), with correlation 0.9 and 20 signals at 2000 x 100, and 0.5 and 10
 signals at 100 x 1000. The last rows compare a default fit, run to convergence, with the point
 estimate of scikit-learn's `LassoCV(cv=10)` on standardised columns.
+
+The survey's rows time what is asked of a finished fit, at three sizes, beside the same done to its
+draws with NumPy or ArviZ. Predictions are for the training rows.
 """
 
 import json
@@ -31,7 +34,16 @@ import numpy as np
 from sklearn.linear_model import LassoCV
 
 import priorfit as pf
-from benchmarks.harness import DATA, ROOT, Row, best_time, faster, peer_python, regression_problem
+from benchmarks.harness import (
+    DATA,
+    ROOT,
+    Row,
+    across_sizes,
+    best_time,
+    faster,
+    peer_python,
+    regression_problem,
+)
 from priorfit._base.threads import thread_count
 from priorfit.regression.sampling.diagnostics import diagnose
 
@@ -160,6 +172,40 @@ def against_lasso_cv():
             yield faster(job, ours, "LassoCV", peer)
 
 
+def survey_jobs(n_rows, n_columns):
+    import arviz
+
+    X, y = regression_problem(n_rows, n_columns, signals=3, seed=5)
+    model = pf.BayesianLasso().fit(X, y)
+    draws, rng, tails = model.draws_, np.random.default_rng(0), [0.025, 0.975]
+    coef = draws["coef"].reshape(-1, n_columns)
+    intercept, noise_sd = draws["intercept"].ravel(), draws["noise_sd"].ravel()
+    exported = arviz.from_dict(draws)
+
+    def simulate(noise):
+        outcomes = X @ coef.T + intercept
+        if noise:
+            outcomes += noise_sd * rng.standard_normal(outcomes.shape)
+        return np.quantile(outcomes, tails, axis=1)
+
+    return {
+        "`predict_interval`": (lambda: model.predict_interval(X), "NumPy", lambda: simulate(True)),
+        "`predict_interval(noise=False)`": (
+            lambda: model.predict_interval(X, noise=False),
+            "NumPy",
+            lambda: simulate(False),
+        ),
+        "`coef_interval`": (model.coef_interval, "NumPy", lambda: np.quantile(coef, tails, axis=0)),
+        "`summary`": (model.summary, "ArviZ", lambda: arviz.summary(exported, kind="stats")),
+        "`to_arviz`": (model.to_arviz, "`from_dict`", lambda: arviz.from_dict(draws)),
+    }
+
+
+def survey():
+    shapes = (30, 4), (500, 30), (5000, 200)
+    yield from across_sizes({f"{n:,} x {p}": survey_jobs(n, p) for n, p in shapes})
+
+
 PARTS = [
     diabetes_lasso,
     diabetes_horseshoe,
@@ -168,4 +214,5 @@ PARTS = [
     wide_lasso,
     wide_horseshoe,
     against_lasso_cv,
+    survey,
 ]

@@ -6,15 +6,19 @@ from scipy import sparse
 from priorfit.regression.lasso import batches, routes, wide
 
 ROUTES = ("sums", "small", "dense", "sparse", "newton", "dense descent", "sparse descent")
+ROUTES += ("sparse newton",)
 
 
 def force_route(monkeypatch, route, X):
     """Send every fit down one route, whatever its shape. Returns X in the form for that route."""
     monkeypatch.setattr(routes, "_gram_pays", lambda *_: route == "sums")
+    monkeypatch.setattr(routes, "FEW_CELLS", 0)
     monkeypatch.setattr(wide, "_is_small", lambda _: route == "small")
     if route == "dense descent":
         monkeypatch.setattr(batches, "NEWTON_ROWS", 0)
-    if "descent" in route or route == "newton":
+    if route == "sparse newton":
+        monkeypatch.setattr(batches, "NEWTON_FIRST", object)
+    if "descent" in route or "newton" in route:
         monkeypatch.setattr(batches, "_factor_pays_below", lambda *_: 0)
     return sparse.csc_array(X) if "sparse" in route else X
 

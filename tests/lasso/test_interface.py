@@ -147,7 +147,7 @@ def test_bad_arguments_are_named():
     X, y = correlated_problem(20, 5)
     with pytest.raises(pf.InputError, match=r"alphas\[1\] is -1"):
         pf.lasso_path(X, y, [1, -1])
-    with pytest.raises(pf.InputError, match="must list 1 to"):
+    with pytest.raises(pf.InputError, match="must list one or more"):
         pf.lasso_path(X, y, [])
     with pytest.raises(pf.InputError, match="one target"):
         pf.lasso_path(X, X)

@@ -8,6 +8,7 @@ from sklearn.linear_model import ElasticNet, Ridge
 
 import priorfit as pf
 from priorfit.regression.lasso import batches
+from priorfit.regression.lasso.newton import Newton
 from priorfit.regression.lasso.optimality import Penalty, duality_gaps
 from tests.hard_cases import assert_expected, hard_cases, regression_arrays
 from tests.lasso.reference import (
@@ -102,6 +103,15 @@ def test_of_equal_columns_one_is_selected():
     alone, copies = pf.Lasso(0.05).fit(X, y), pf.Lasso(0.05).fit(np.tile(X, 2000), y)
     assert np.count_nonzero(copies.coef_) == np.count_nonzero(alone.coef_)
     assert_allclose(copies.coef_.reshape(-1, 6).sum(axis=0), alone.coef_)
+
+
+def test_newton_takes_over_from_a_descent_stalled_by_equal_sparse_columns(monkeypatch):
+    rng, calls, settle = np.random.default_rng(2), [], Newton.settle
+    X = sparse.random_array((200, 30), density=0.05, rng=rng, format="csc")[:, np.arange(2000) % 30]
+    y = X[:, :9].sum(axis=1) + 0.1 * rng.normal(size=200)
+    monkeypatch.setattr(Newton, "settle", lambda *given: calls.append(1) or settle(*given))
+    assert_optimal(X, y, pf.lasso_path(X, y, [0.1, 0.03, 0.01], l1_ratio=0.05), l1_ratio=0.05)
+    assert calls
 
 
 def stalling_problem():

@@ -5,6 +5,7 @@ and accepted up to the first alpha that wants another column.
 """
 
 from collections.abc import Iterator
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +30,10 @@ SMALL_FACTOR = 500
 # It takes over from a stalled descent up to this many active columns.
 LARGEST_FACTOR = 6000
 MOST_SWEEPS = 10_000
-# Up to this many rows, a dense elastic net descends by Newton's method instead of by sweeps.
+# Up to this many rows, an elastic net can descend by Newton's method instead of by sweeps.
 NEWTON_ROWS = 1500
+# It gets the first try on these. Sweeps of sparse columns are so cheap that they come before it.
+NEWTON_FIRST = np.ndarray
 # The gap that will do at a step on the way, as a share of the penalty, which scales the objective.
 ROUGH_GAP = 0.003
 
@@ -51,11 +54,13 @@ def follow_in_batches(
         batch = stops.take(
             slice(np.count_nonzero(alphas[:LONGEST_BATCH] >= BATCH_RATIO * alphas[0]))
         )
-        exact = np.count_nonzero(held.coef) < solvers.exact_below
+        exact = kept.size < solvers.exact_below
         # A new column costs the exact solver a row of the Gram matrix, and descent next to nothing.
-        intake = Intake(1.2, 50, min(2 * kept.size + 100, 2000))
-        if not exact:
-            intake = Intake(2.0, 500 + kept.size // 4, 20 * kept.size + 2000)
+        if exact:
+            room = int(min(2 * kept.size, solvers.exact_below - kept.size, 1900))
+            intake = Intake(1.2, 50, room + 100)
+        else:
+            intake = Intake(2.0, 500 + kept.size // 4, 20 * kept.size + 4000)
         held.admit(*screen.choose(batch.alphas[-1], held.members, kept, intake))
         solved = solvers.exactly(held, batch) if exact else solvers.by_descent(held, batch)
         if solved is None:
@@ -81,6 +86,9 @@ class _Solvers:
         self.design, self.penalty, self.tol = design, penalty, tol
         self.exact_below = _factor_pays_below(design, penalty)
         self.hurried, self.patience = True, MOST_SWEEPS
+        self.may_use_newton = design.roots.size <= LARGEST_FACTOR and bool(penalty.l2.any())
+        first = isinstance(design.X, NEWTON_FIRST) and design.roots.size <= NEWTON_ROWS
+        self.newton = self.may_use_newton and first
 
     def exactly(self, held: WorkingSet, batch: Stops) -> _Batch:
         gram, block, lean = held.gram()
@@ -91,15 +99,23 @@ class _Solvers:
         return _Batch(coef, residuals, duality_gaps(coef, product(residuals, block.T), *given))
 
     def by_descent(self, held: WorkingSet, batch: Stops) -> _Batch | None:
-        """None the first time that descent takes longer than the exact solver would."""
-        X, active, budget = self.design.X, np.count_nonzero(held.coef), float(self.patience)
-        if self.hurried:  # the cost of a factor at one alpha, in sweeps
-            budget = min(500 + active * (3 + active / 400) / (X.size / X.shape[1] + 1), budget)
+        """None where descent has stalled, and the next method is to take over."""
+        X, active, budget = self.design.X, int(np.count_nonzero(held.coef)), float(self.patience)
+        newton_is_next = self.may_use_newton and not self.newton
+        if self.hurried:  # the cost of the next method's factors at one alpha, in sweeps
+            side, least = (min(active, X.shape[0]), 100) if newton_is_next else (active, 500)
+            sweep = (active + 1) * (X.size / X.shape[1] + 1)
+            budget = min(least + side**2 * (3 + side / 400) / sweep, budget)
         rough = ROUGH_GAP * np.minimum(batch.alphas * np.median(self.penalty.l1[held.members]), 1)
         goals = np.where(batch.wanted, self.tol, np.maximum(rough, self.tol))
-        solved = _descend(held, self.penalty, batch.alphas, goals, budget)
+        solved = _descend(
+            Newton if self.newton else Descent, held, self.penalty, batch.alphas, goals, budget
+        )
         if (solved.gap <= goals).all():
             return solved
+        if newton_is_next:
+            self.newton, self.exact_below = True, max(self.exact_below, X.shape[0])
+            return None
         if not self.hurried:
             self.patience = MOST_SWEEPS // 100  # smaller alphas are harder still
             return solved
@@ -121,28 +137,27 @@ def _factor_pays_below(design: Design, penalty: Penalty) -> float:
     return 100 + min(2 * design.roots.size, np.sqrt(1200 * design.roots.size))
 
 
-def _suits_newton(design: Design, penalty: Penalty) -> bool:
-    dense = not sparse.issparse(design.X)
-    return dense and design.roots.size <= NEWTON_ROWS and bool(penalty.l2.any())
-
-
 def _descend(
-    held: WorkingSet, penalty: Penalty, alphas: FloatArray, goals: FloatArray, budget: float
+    method: type[Newton | Descent],
+    held: WorkingSet,
+    penalty: Penalty,
+    alphas: FloatArray,
+    goals: FloatArray,
+    budget: float,
 ) -> _Batch:
     """Alternate alphas form two chains, which run on threads."""
     design, count, order = held.design, alphas.size, np.arange(held.members.size)
     if sparse.issparse(design.X):
         # Equal lengths in a row let the processor predict where each short loop ends.
         order = np.diff(design.X.indptr)[held.members].argsort(kind="stable")
-    solver = (Newton if _suits_newton(design, penalty) else Descent)(
-        design, held.members[order], penalty
-    )
+    shared = method(design, held.members[order], penalty)
     path, residuals, gap = solved = _Batch(
         np.empty((count, order.size)), np.empty((count, design.roots.size)), np.empty(count)
     )
 
     def follow(first: int) -> None:
         coef, trend, before, sweeps = held.coef[order], held.trend[order], held.alpha, budget
+        solver = copy(shared)
         for step in range(first, count, 2):
             # The path is piecewise linear, so its trend is a better start than its last point.
             change = alphas[step] - before

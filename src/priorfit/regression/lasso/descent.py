@@ -12,7 +12,7 @@ from priorfit._base.types import FloatArray, IntArray
 from priorfit.regression.lasso.compiling import entry, inner, integer, pasted, unsigned
 from priorfit.regression.lasso.design import Design
 from priorfit.regression.lasso.optimality import ROUNDING, Penalty, duality_gaps
-from priorfit.regression.lasso.sparse_design import stored_arrays
+from priorfit.regression.lasso.sparse_design import Stored
 
 # Sweeps between extrapolations.
 MEMORY = 6
@@ -51,7 +51,7 @@ class Descent:
             no_rows = np.empty(0, np.uint32)
             self.columns = _Columns(starts, no_rows, self.block.ravel(), np.zeros(members.size))
         else:
-            self.columns = _Columns(*stored_arrays(self.block), lean)
+            self.columns = _Columns(*Stored.of(self.block), lean)
 
     def settle(
         self, coef: FloatArray, alpha: float, goal: float, budget: float

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from priorfit._base.checks import (
-    as_nonnegative,
+    as_alphas,
     check_choice,
     check_flag,
     check_integer,
@@ -170,11 +169,9 @@ def lasso_path(
         standardize=standardize,
         tol=tol,
     )
-    grid = None if alphas is None else np.array(as_nonnegative(alphas, "alphas"), ndmin=1)
-    if grid is not None and not (grid.ndim == 1 and 0 < grid.size <= MOST_ALPHAS):
-        raise InputError(
-            f"alphas has shape {grid.shape}, but must list 1 to {MOST_ALPHAS:,} numbers."
-        )
+    grid = None if alphas is None else as_alphas(alphas)
+    if grid is not None and grid.size > MOST_ALPHAS:
+        raise InputError(f"alphas lists {grid.size:,} numbers, but the limit is {MOST_ALPHAS:,}.")
     rows = check_rows(X, y, sample_weight, row_sd, keep_csc=True)
     if rows.y.shape[1] > 1:
         raise InputError(

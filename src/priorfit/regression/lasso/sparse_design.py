@@ -1,5 +1,8 @@
 """The design of a sparse X, which is centred implicitly and so stays sparse."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
@@ -10,37 +13,51 @@ from priorfit.regression.lasso.design import Design, share_out
 from priorfit.regression.rows import Rows
 
 
+class Stored(NamedTuple):
+    """Sparse columns in the types that kernels take."""
+
+    starts: IntArray
+    rows: np.ndarray
+    values: FloatArray
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> "Stored":
+        rows = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+        return cls(matrix.indptr.astype(np.intp), rows, matrix.data)
+
+
 class SparseDesign(Design):
     def __init__(
         self, rows: Rows, y: FloatArray, weights: FloatArray, fit_intercept: bool, shift: FloatArray
     ) -> None:
         """``rows.X`` and ``shift`` are what ``shift_full_columns`` gave."""
         origin = np.append(shift, y[weights.argmax()]) if fit_intercept else None
-        self.lines = rows.X.T
+        self.stored = Stored.of(rows.X)
         super().__init__(rows, y, weights, origin)
 
-    def _add_moments(self, weighted: FloatArray, moments: FloatArray) -> None:
-        given = *stored_arrays(self.X), self.shares, weighted, moments
+    def _share_out(self, loop: Callable[..., None], *given: object, passes: int = 1) -> None:
         share_out(
-            lambda span: _add_moments(*given, span.start, span.stop),
+            lambda span: loop(self.stored, *given, span.start, span.stop),
             self.origin.size,
-            4 * self.X.nnz,
+            4 * passes * self.X.nnz,
         )
 
+    def _add_moments(self, weighted: FloatArray, moments: FloatArray) -> None:
+        self._share_out(_add_moments, self.shares, weighted, moments)
+
     def columns(self, chosen: IntArray) -> tuple[Matrix, FloatArray]:
-        block, scale = self.lines[chosen], self.scale[chosen]
-        block.data *= np.repeat(scale, np.diff(block.indptr)) * self.roots.take(block.indices)
-        return block, self.offset[chosen] * scale
+        starts = np.zeros(chosen.size + 1, np.intp)
+        np.cumsum(self.stored.starts[chosen + 1] - self.stored.starts[chosen], out=starts[1:])
+        taken = Stored(starts, np.empty(starts[-1], np.uint32), np.empty(starts[-1]))
+        given = self.stored, chosen, self.scale, self.roots, taken
+        share_out(lambda span: _gather(*given, span.start, span.stop), chosen.size, 16 * starts[-1])
+        arrays = taken.values, taken.rows.view(np.int32), starts.astype(self.X.indptr.dtype)
+        block = sparse.csr_array(arrays, (chosen.size, self.roots.size))
+        return block, self.offset[chosen] * self.scale[chosen]
 
     def screen(self, residuals: FloatArray) -> tuple[Matrix, FloatArray]:
         rough = np.empty((len(residuals), self.scale.size), np.float32)
-
-        def fill(span: slice) -> None:
-            for row in range(span.start, span.stop):
-                with np.errstate(over="ignore"):  # whatever overflows is checked again exactly
-                    rough[row] = self.lines @ (residuals[row] * self.roots)
-
-        share_out(fill, len(rough), 4 * len(rough) * self.X.nnz)
+        self._share_out(_multiply, residuals * self.roots, rough, passes=len(rough))
         return rough, self.screen_errors(2 * EPSILON)
 
 
@@ -59,23 +76,16 @@ def shift_full_columns(X: sparse.csc_array) -> tuple[sparse.csc_array, FloatArra
     return X, shift
 
 
-def stored_arrays(matrix: Matrix) -> tuple[IntArray, np.ndarray, FloatArray]:
-    """Where each line starts, and its positions and values, in the types that kernels take."""
-    positions = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
-    return matrix.indptr.astype(np.intp), positions, matrix.data
-
-
 @entry
 def _add_moments(
-    starts: IntArray,
-    rows: np.ndarray,
-    values: FloatArray,
+    stored: Stored,
     shares: FloatArray,
     weighted: FloatArray,
     moments: FloatArray,
     first: int,
     last: int,
 ) -> None:
+    starts, rows, values = stored
     for j in range(first, last):
         total = square = crossed = 0.0
         for at in range(unsigned(starts[j]), unsigned(starts[j + 1])):
@@ -83,3 +93,34 @@ def _add_moments(
             square += shares[rows[at]] * values[at] * values[at]
             crossed += weighted[rows[at]] * values[at]
         moments[0, j], moments[1, j], moments[2, j] = total, square, crossed
+
+
+@entry
+def _multiply(
+    stored: Stored, vectors: FloatArray, products: np.ndarray, first: int, last: int
+) -> None:
+    starts, rows, values = stored
+    for line in range(len(vectors)):
+        for j in range(first, last):
+            total = 0.0
+            for at in range(unsigned(starts[j]), unsigned(starts[j + 1])):
+                total += values[at] * vectors[line, rows[at]]
+            products[line, j] = total
+
+
+@entry
+def _gather(
+    stored: Stored,
+    chosen: IntArray,
+    scale: FloatArray,
+    roots: FloatArray,
+    taken: Stored,
+    first: int,
+    last: int,
+) -> None:
+    (starts, rows, values), place = stored, taken.starts[first]
+    for j in chosen[first:last]:
+        for at in range(unsigned(starts[j]), unsigned(starts[j + 1])):
+            taken.rows[place] = rows[at]
+            taken.values[place] = values[at] * (scale[j] * roots[rows[at]])
+            place += 1

@@ -40,6 +40,8 @@ from priorfit.regression.rows import Rows
 LONG_SOLVE = 2000
 # From this many, a lone path is quicker as two chains of alternate alphas, one on each thread.
 TWO_CHAINS = 300
+# Up to this many, among twice as many rows, stops on the way cost more to plan than they save.
+NO_STOPS = 100
 
 
 class TallData(Data):
@@ -123,6 +125,11 @@ class GramProblem(Problem):
 
     def gradient(self, coef: FloatArray) -> FloatArray:
         return self.correlations - coef @ self.gram
+
+    def solve(self, alphas: FloatArray, advance: Advance) -> Solutions:
+        if self.size <= min(NO_STOPS, self.rank / 2):
+            return self._chain(alphas, np.zeros(self.size), advance)
+        return super().solve(alphas, advance)
 
     def follow(self, stops: Stops, start: FloatArray, advance: Advance) -> Solutions:
         alphas = stops.alphas

@@ -106,16 +106,17 @@ class WideProblem(Problem):
         return join(parts)
 
     def _all_at_once(self, alphas: FloatArray, start: FloatArray, advance: Advance) -> Solutions:
-        block, _ = self.design.columns(np.arange(self.size))
-        gram, given = np.empty((self.size, self.size)), (self.correlations, self.penalty, alphas)
-        gram.ravel()[:: self.size + 1] = np.nan
-        coef = solve_on_gram(gram, *given, start, block.shape[1], block)
-        used = np.flatnonzero(coef.any(axis=0))
+        varying = self.spread.nonzero()[0]
+        block, _ = self.design.columns(varying)
+        gram, correlations = np.empty((varying.size, varying.size)), self.correlations[varying]
+        gram.ravel()[:: varying.size + 1] = np.nan
+        given = correlations, self.penalty.take(varying), alphas
+        coef = solve_on_gram(gram, *given, start[varying], block.shape[1], block)
+        used = coef.any(axis=0).nonzero()[0]
         kept = coef[:, used]
+        gap = duality_gaps(coef, correlations - kept @ gram[used], *given)
         advance(alphas.size)
-        return Solutions(
-            used, kept, duality_gaps(coef, self.correlations - kept @ gram[used], *given)
-        )
+        return Solutions(varying[used], kept, gap)
 
 
 def _is_small(X: Matrix) -> bool:

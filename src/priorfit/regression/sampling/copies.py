@@ -1,15 +1,14 @@
-"""Repeated rows among more columns than distinct rows.
+"""Where copies would seem to prove that there is no noise, the distinct rows are the observations.
 
-Such columns can fit any response, and a copy then seems to prove that there is no noise: the
-posterior collapses onto zero. So there the copies only weigh a row against the others, and the
-distinct rows count as the observations.
+The copies then only weigh a row against the others.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from priorfit.regression.factoring import triangle
+from priorfit.regression.copies import could_be_copies
+from priorfit.regression.factoring import pivoted_cholesky, triangle
 from priorfit.regression.row_blocks import dense
 from priorfit.regression.row_summary import RowSummary
 
@@ -18,28 +17,25 @@ NEGLIGIBLE = 1e-10
 
 
 def count_distinct_rows(summary: RowSummary, target: int) -> RowSummary:
-    """The summary that one target is sampled from: the given one, unless copies make it exact.
-
-    A summary shows copies only as a low rank. An exact fit is believed where the rank is full, or
-    where rows outnumber the columns and these miss most directions.
-    """
-    size = summary.n_columns
+    """The summary that one target is sampled from: the given one, unless copies make it exact."""
+    size, dof = summary.n_columns, summary.count - 1
     varies = np.flatnonzero(summary.spread(fit_intercept=True)[:size])
-    is_tall = summary.n_rows > varies.size
-    if not varies.size or (is_tall and summary.count > 2 * varies.size):
+    ranks = range(1, min(summary.factor.shape[0], varies.size) + 1)
+    doubtful = [rank for rank in ranks if could_be_copies(rank, dof, varies.size)]
+    if not doubtful:
         return summary
     factor = dense(summary.factor)
     columns, response = factor[:, varies], factor[:, size + target]
     columns /= np.sqrt(summary.squares[varies])
+    crossed = columns @ columns.T
+    clear_rows, _ = pivoted_cholesky(crossed, np.full(len(crossed), np.sqrt(crossed.max()) / 100))
+    if len(clear_rows) > doubtful[-1]:
+        return summary  # a quick bound on the rank settles most cases
     _, values, directions = np.linalg.svd(triangle(columns.T), full_matrices=False)
     directions = directions[values > NEGLIGIBLE * values[0]]
     along, distinct = directions @ response, len(directions) + 1
-    if (
-        distinct >= summary.count
-        or distinct > varies.size
-        or (is_tall and summary.count > 2 * distinct)
-        or np.linalg.norm(response - along @ directions) >= NEGLIGIBLE * np.linalg.norm(response)
-    ):
+    missed = np.linalg.norm(response - along @ directions)
+    if len(directions) not in doubtful or missed >= NEGLIGIBLE * np.linalg.norm(response):
         return summary
     share = distinct / summary.count
     # With their signs fixed, the directions are the same for weights as for copies, and so are

@@ -87,9 +87,10 @@ class Predictive:
         if self.noise_variance == 0:  # a response that never varied
             return mean, mean.copy()
         share = variance / self.noise_variance
-        half = noise_quantile(self.noise_sds, level) * np.sqrt(share + row_sds**2)
-        ends = np.array([-half, half])
+        ends = np.outer([-1, 1], np.sqrt(share + row_sds**2))
         exposed = np.flatnonzero(share > HIDDEN_SHARE * row_sds**2)
+        if exposed.size < mean.size:
+            ends *= noise_quantile(self.noise_sds, level)
         noise, tails = self._noise, [(1 - level) / 2, (1 + level) / 2]
 
         def from_draws(span: slice) -> None:
