@@ -1,6 +1,9 @@
 """Pictures and dense matrices that the tests share."""
 
+import io
+
 import numpy as np
+from PIL import Image
 from scipy import ndimage
 from skimage import data
 
@@ -18,6 +21,14 @@ def noisy(picture, sd, seed=0):
 
 def blurred(picture, psf):
     return ndimage.convolve(picture, psf if picture.ndim == 2 else psf[..., None])
+
+
+def as_jpeg(picture, quality):
+    file = io.BytesIO()
+    Image.fromarray(picture.clip(0, 255).round().astype(np.uint8)).save(
+        file, "JPEG", quality=quality
+    )
+    return np.asarray(Image.open(file), float)
 
 
 def scattered(shape, share, seed=1):

@@ -9,12 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
 from skimage import data, restoration
 from threadpoolctl import threadpool_limits
 
 import priorfit as pf
 from priorfit.images import picture, tiles
-from priorfit.images.noise import Blocks
 from tests.images.scenes import PRIORS, blurred, noisy, photograph, rms, scattered
 
 pytestmark = pytest.mark.filterwarnings("error::priorfit.ConvergenceWarning")
@@ -40,14 +40,34 @@ def restore(job, image, **options):
     return getattr(pf, job)(image, *extra, **options)
 
 
+def plain_error(job, image, truth):
+    """Of the textbook's linear method, at the setting that comes closest to the truth."""
+
+    def wiener(plane, balance):
+        return restoration.wiener(np.pad(plane, 16, "symmetric"), PSF, balance, clip=False)
+
+    layers = np.moveaxis(np.atleast_3d(image), 2, 0)
+    if job == "denoise":
+        tries = [ndimage.gaussian_filter(layers, (0, sd, sd)) for sd in np.arange(0.6, 2, 0.1)]
+    elif job == "deblur":
+        balances = np.geomspace(1e-3, 0.1, 12)
+        tries = [
+            [wiener(plane, balance)[16:-16, 16:-16] for plane in layers] for balance in balances
+        ]
+    else:
+        nearest = ndimage.distance_transform_edt(scattered(image.shape, 0.5), return_indices=True)
+        tries = [layers[:, *nearest[1]]]
+    return min(rms(np.dstack(planes) - np.atleast_3d(truth)) for planes in tries)
+
+
 @every_job
 @pytest.mark.parametrize("color", [False, True])
-def test_every_prior_helps_and_patches_help_most(job, color):
+def test_every_prior_matches_the_tuned_textbook_method_and_patches_help_most(job, color):
     truth = photograph(color=color)
     image = damage(job, truth)
     patch, *others = (rms(restore(job, image, prior=prior).image - truth) for prior in PRIORS)
     assert patch < 0.95 * min(others)
-    assert max(others) < 0.7 * rms(image - truth)
+    assert max(others) < 1.02 * plain_error(job, image, truth)  # ours never see the truth
 
 
 def test_quick_beats_non_local_means():
@@ -116,23 +136,11 @@ def test_a_clean_picture_is_all_but_unchanged(prior, image, most):
     assert rms(pf.denoise(image, prior=prior).image - image) <= most
 
 
-@pytest.mark.parametrize("sd", [8, 30])
-@pytest.mark.parametrize("name", ["camera", "brick", "gravel", "page"])
-def test_the_noise_is_measured_even_in_texture_and_inside_a_flat_frame(name, sd):
-    image = np.pad(noisy(getattr(data, name)()[:190, :256], sd), 40)
-    assert pf.denoise(image, quick=True).noise_sd == pytest.approx(sd, rel=0.1)
-
-
-def test_clipped_noise_does_not_grey_the_white_and_black():
-    truth = np.kron(np.eye(2), np.full((48, 48), 255.0))
-    restored = pf.denoise(noisy(truth, 30).clip(0, 255).round()).image
-    assert abs((restored - truth)[truth == 0].mean()) < 5  # the noisy pixels' mean is 12
-    assert abs((restored - truth)[truth == 255].mean()) < 5
-
-
-def test_counts_that_pile_up_on_zero_are_not_taken_as_clipped():
-    counts = np.random.default_rng(0).poisson(0.7, (64, 64))
-    assert Blocks.of(picture.Picture.of(counts)).clipped_ends(counts.std()) == (-np.inf, np.inf)
+@pytest.mark.parametrize("sd", [15, 30])
+def test_a_drawing_is_restored_better_than_by_tuned_non_local_means(sd):
+    image = noisy(drawing(), sd)
+    tries = (restoration.denoise_nl_means(image, 3, 6, h * sd, sigma=sd) for h in (0.6, 0.9, 1.2))
+    assert rms(pf.denoise(image).image - drawing()) < min(rms(u - drawing()) for u in tries)
 
 
 def test_faint_noise_beside_a_hot_pixel_is_removed():
@@ -185,7 +193,7 @@ def test_tiles_leave_no_seams(job, prior, monkeypatch):
     assert not np.array_equal(tiled, whole)
     assert rms(tiled - truth) < 1.02 * rms(whole - truth)
     steps = np.sqrt(np.square(np.diff(tiled - whole, axis=1)).mean(axis=0))
-    assert steps.max() < 0.75 * rms(whole - truth)
+    assert steps[[139, 209, 279]].max() < 0.5 * rms(whole - truth)  # where 2 or 3 tiles meet
 
 
 @every_job

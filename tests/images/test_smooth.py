@@ -101,13 +101,21 @@ def test_deblurring_is_the_dense_posterior(psf):
     assert_allclose(exact[canvas.inside], mean, atol=1e-6)
 
 
-@pytest.mark.parametrize("psf", [pf.gaussian_psf(1), pf.motion_psf(7, 30)])
-def test_the_sd_of_a_larger_deblurring_is_near_the_dense_one(psf, monkeypatch):
+@pytest.mark.parametrize(
+    ("psf", "mean_error"),
+    [
+        (pf.gaussian_psf(1), 0.005),
+        (pf.motion_psf(7, 30), 0.005),
+        (LOPSIDED, 0.005),
+        (pf.motion_psf(26, 45), 0.015),  # half as wide as the picture
+    ],
+)
+def test_the_sd_of_a_larger_deblurring_is_near_the_dense_one(psf, mean_error, monkeypatch):
     monkeypatch.setattr(variance, "DENSE_SIDE", 26)
     prior, shape = SmoothPrior(1, 0.005, 1.7), (40, 37)
     errors = np.sqrt(variance.deblurred(shape, psf, prior) / variance._dense(shape, psf, prior)) - 1
     assert np.abs(errors).max() < 0.05
-    assert np.abs(errors).mean() < 0.005
+    assert np.abs(errors).mean() < mean_error
 
 
 def masks(shape):

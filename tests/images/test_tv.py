@@ -105,10 +105,12 @@ def test_inpainting_reaches_the_minimum():
     assert scores[0] == pytest.approx(scores[1], rel=1e-4)
 
 
-def test_a_hole_across_a_straight_edge_adds_no_variation():
-    image = np.tile(100.0 * (np.arange(40) >= 20), (40, 1))
-    filled = pf.inpaint(image, np.pad(np.ones((8, 20), bool), ((16,), (10,))), prior="tv").image
-    assert variation(filled) == pytest.approx(variation(image), rel=2e-3)
+@pytest.mark.parametrize(("options", "most"), [({}, 10), ({"tol": 1e-5}, 0.5)])
+def test_a_straight_edge_goes_on_through_a_hole(options, most):
+    # Any other filling has more variation.
+    image, hole = np.tile(100.0 * (np.arange(40) >= 20), (40, 1)), np.zeros((40, 40), bool)
+    hole[16:24, 10:30] = True
+    assert_allclose(pf.inpaint(image, hole, prior="tv", **options).image, image, atol=most)
 
 
 def test_stopping_short_warns(monkeypatch):

@@ -4,11 +4,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from priorfit._base.errors import InputError
 from priorfit.cli import pictures
 from priorfit.cli.output import Json
+from priorfit.cli.parsing import Option
 
 if TYPE_CHECKING:
     from priorfit._base.types import FloatArray
@@ -40,9 +39,7 @@ def deblur(
     target: pictures.Target,
     psf: Annotated[
         str,
-        typer.Option(
-            metavar="SPEC", help=f"The blur: {FORMS}. In pixels, and degrees anticlockwise."
-        ),
+        Option("SPEC", f"The blur: {FORMS}. In pixels, and degrees anticlockwise."),
     ],
     prior: pictures.PriorName = "patch",
     noise_sd: pictures.NoiseSd = None,

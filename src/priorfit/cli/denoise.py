@@ -3,10 +3,9 @@
 from functools import partial
 from typing import Annotated
 
-import typer
-
 from priorfit.cli import pictures
 from priorfit.cli.output import Json
+from priorfit.cli.parsing import Option
 
 
 def denoise(
@@ -14,7 +13,7 @@ def denoise(
     target: pictures.Target,
     prior: pictures.PriorName = "patch",
     quick: Annotated[
-        bool, typer.Option("--quick", help="Skip the search for similar patches.")
+        bool, Option(help="Skip the search for similar patches.", flag="--quick")
     ] = False,
     noise_sd: pictures.NoiseSd = None,
     strength: pictures.Strength = None,

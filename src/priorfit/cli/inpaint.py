@@ -4,11 +4,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from priorfit._base.errors import InputError
 from priorfit.cli import pictures
 from priorfit.cli.output import Json
+from priorfit.cli.parsing import Option
 
 if TYPE_CHECKING:
     from priorfit._base.types import BoolArray
@@ -29,13 +28,11 @@ def _read_mask(path: Path) -> "BoolArray":
 def inpaint(
     source: pictures.Source,
     target: pictures.Target,
-    missing: Annotated[
-        Path, typer.Option(metavar="MASK", help="A picture that is white where IN is missing.")
-    ],
+    missing: Annotated[Path, Option("MASK", "A picture that is white where IN is missing.")],
     prior: pictures.PriorName = "patch",
     noise_sd: Annotated[
         float | None,
-        typer.Option(help="Also remove noise of this many levels from the known pixels."),
+        Option(help="Also remove noise of this many levels from the known pixels."),
     ] = None,
     strength: pictures.Strength = None,
     plot: pictures.Comparison = None,

@@ -5,39 +5,36 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from priorfit._base.checks import check_choice
 from priorfit._base.errors import InputError
 from priorfit._base.text import format_number, printable
 from priorfit.cli.output import print_json, protect_inputs
+from priorfit.cli.parsing import Argument, Option
 
 if TYPE_CHECKING:
     from priorfit.images import Restoration
 
 PLOT_ENDINGS = ".png", ".jpg", ".svg", ".pdf"
 
-Source = Annotated[Path, typer.Argument(metavar="IN", help="A PNG, TIFF or JPEG picture.")]
+Source = Annotated[Path, Argument("IN", "A PNG, TIFF or JPEG picture.")]
 Target = Annotated[
     Path,
-    typer.Argument(metavar="OUT", help="The result, at the same bit depth: .png, .tif or .jpg."),
+    Argument("OUT", "The result, at the same bit depth: .png, .tif or .jpg."),
 ]
-PriorName = Annotated[str, typer.Option(metavar="NAME", help="patch (best), tv or smooth.")]
+PriorName = Annotated[str, Option("NAME", "patch (best), tv or smooth.")]
 NoiseSd = Annotated[
-    float | None, typer.Option(help="The noise in the file's own levels. Measured if not given.")
+    float | None, Option(help="The noise in the file's own levels. Measured if not given.")
 ]
 Strength = Annotated[
-    float | None, typer.Option(help="The prior's strength in those levels. Chosen if not given.")
+    float | None, Option(help="The prior's strength in those levels. Chosen if not given.")
 ]
 Comparison = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="Write a before-and-after picture: .png, .svg or .pdf."),
+    Option("FILE", "Write a before-and-after picture: .png, .svg or .pdf."),
 ]
 SdFile = Annotated[
     Path | None,
-    typer.Option(
-        metavar="FILE", help="With --prior smooth: write each pixel's sd, as a float .tif."
-    ),
+    Option("FILE", "With --prior smooth: write each pixel's sd, as a float .tif."),
 ]
 
 

@@ -6,12 +6,13 @@ they are set to their posterior mean, the periodic solution is the exact one.
 """
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy import fft
 
-from priorfit._base.threads import thread_count
+from priorfit._base.threads import parallel_map, thread_count
 from priorfit._base.types import FloatArray
 from priorfit.images.conjugate_gradients import conjugate_gradients
 from priorfit.images.picture import Planes
@@ -19,6 +20,7 @@ from priorfit.images.spectra import fourier_eigenvalues, transfer
 from priorfit.images.tiles import Tile, cover, whole
 
 GAP = 12  # pixels that no datum sees, which part opposite borders
+MOST_STEPS = 500
 
 
 def tiles_for(shape: tuple[int, int], psf: FloatArray) -> list[Tile]:
@@ -53,6 +55,33 @@ class Canvas:
     def extend(self, planes: Planes) -> Planes:
         """Planes on the canvas, with a first guess in the frame."""
         return np.pad(planes, ((0, 0), *self.margins), "edge")
+
+
+class Splitting:
+    """Deconvolutions of ``data``, on the canvas, under white priors around centres that settle.
+
+    The centres carry most of what is known of the frame, so one overlong step a call keeps up with
+    its posterior mean, at a fifth of the cost of solving for it.
+    """
+
+    def __init__(self, canvas: Canvas, data: Planes) -> None:
+        self.canvas, self.data, self.spectra = canvas, data, canvas.forward(data)
+        self.transfer = canvas.transfer.astype(self.spectra.dtype)
+        self.gains = canvas.gains.astype(data.dtype)
+
+    def mean(self, centers: Planes, precisions: Sequence[float]) -> Planes:
+        """The posterior mean, for each plane's prior precision over that of its noise."""
+
+        def solve(index: int) -> Planes:
+            canvas, data, prior = self.canvas, self.data[index], self.canvas.forward(centers[index])
+            variances, expected = 1 / (self.gains + precisions[index]), prior * self.transfer
+            step = (self.spectra[index] - expected) * (1.8 * precisions[index] * variances)
+            np.subtract(data, canvas.back(step), out=data, where=canvas.frame)
+            self.spectra[index] = canvas.forward(data)
+            misfit = (self.spectra[index] - expected) * variances
+            return canvas.back(prior + misfit * self.transfer.conj())
+
+        return np.stack(parallel_map(solve, range(len(centers))))
 
 
 class _Strip:
@@ -118,8 +147,14 @@ class Deconvolution:
             strip.add_solution(residual, out)
         return out
 
+    def _settle(self, frame: Planes, residual: Planes, tolerance: float, steps: int) -> bool:
+        def apply(plane: Planes) -> Planes:
+            return self._whiten_frame(self.canvas.forward(plane))
+
+        return conjugate_gradients(apply, self._solve_strips, frame, residual, tolerance, steps)
+
     def mean(
-        self, data: Planes, prior_mean: Planes | None, tolerance: float, steps: int
+        self, data: Planes, prior_mean: Planes | None, tolerance: float, steps: int = MOST_STEPS
     ) -> tuple[Planes, bool]:
         """The posterior mean of one plane, and whether its frame settled within ``steps``.
 
@@ -128,15 +163,22 @@ class Deconvolution:
         forward = self.canvas.forward
         prior = np.zeros_like(self.transfer) if prior_mean is None else forward(prior_mean)
         expected = prior * self.transfer
-        settled = conjugate_gradients(
-            lambda plane: self._whiten_frame(forward(plane)),
-            self._solve_strips,
-            data,
-            self._whiten_frame(expected - forward(data)),
-            tolerance,
-            steps,
-        )
+        settled = self._settle(data, self._whiten_frame(expected - forward(data)), tolerance, steps)
         return self.canvas.back(prior + (forward(data) - expected) * self.response), settled
+
+    def frame_variance(self, pixel: tuple[int, ...]) -> float:
+        """Over the noise's: the variance that one pixel gains because the frame is not seen."""
+        (top, _), (left, _) = self.canvas.margins
+        weights = np.roll(self._weights, (top + pixel[0], left + pixel[1]), (0, 1))
+        weights[self.canvas.inside] = 0
+        solution, rough = np.zeros_like(weights), self._solve_strips(weights)
+        self._settle(solution, weights.copy(), np.abs(rough).max() / 30, MOST_STEPS)
+        return float(np.vdot(weights, solution))
+
+    @cached_property
+    def _weights(self) -> Planes:
+        """Of the data, in the posterior mean of the canvas's first pixel."""
+        return self.canvas.back(self.response.conj())
 
     def variance_parts(self) -> tuple[float, FloatArray, FloatArray]:
         """Over the noise's: the posterior variance far from the borders, and what each row and

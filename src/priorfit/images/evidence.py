@@ -15,7 +15,9 @@ from priorfit.images.tiles import sample
 
 EXPONENTS = 0.5, 4.0
 LOG_PENALTIES = -30.0, 24.0
-FEWEST_WAVES = 16  # with fewer, noise cannot be told from the picture
+PASSED = 0.02  # the least gain at which a wave is taken to show the picture
+ANISOTROPY = 4  # how much stronger the picture may be along the blur than elsewhere
+FEWEST_WAVES = 15  # with fewer, noise cannot be told from the picture
 
 
 class SmoothPrior(NamedTuple):
@@ -35,32 +37,25 @@ class SmoothPrior(NamedTuple):
         return self.penalty * eigenvalues**self.exponent
 
 
-def _pool(*spectra: FloatArray) -> tuple[FloatArray, ...]:
-    """The count and the means of (eigenvalue, gain, power) over waves alike in the first two."""
-    eigenvalues, gains, _ = flat = [np.ravel(part)[1:] for part in np.broadcast_arrays(*spectra)]
-    rings = (6 * np.log(8 / eigenvalues)).astype(int)
-    bins = 64 * rings + np.minimum(-2 * np.log(np.minimum(gains, 1) + 1e-20), 63).astype(int)
-    counts = np.bincount(bins)
-    used = counts > 0
-    return counts[used].astype(np.float64), *(
-        np.bincount(bins, part)[used] / counts[used] for part in flat
-    )
+class Spectrum(NamedTuple):
+    """Waves pooled where they are alike. For each pool: their number, the Laplacian's eigenvalue,
+    the blur's gain in power, and each plane's mean power."""
+
+    counts: FloatArray
+    eigenvalues: FloatArray
+    gains: FloatArray
+    powers: FloatArray
 
 
-def choose_prior(
-    eigenvalues: FloatArray,
-    gains: FloatArray,
-    power: FloatArray,
-    noise_range: tuple[float, float],
-    penalty: float | None = None,
+def _choose_prior(
+    spectrum: Spectrum, power: FloatArray, noise_range: tuple[float, float], penalty: float | None
 ) -> SmoothPrior:
-    """The prior of most evidence, for waves seen with this ``power`` after their own was
-    multiplied by ``gains``. The first wave is the mean, whose prior is flat."""
-    if power.size < FEWEST_WAVES and noise_range[1] == np.inf:
+    """The prior of most evidence for the plane that has this ``power``."""
+    counts, eigenvalues, gains, _ = spectrum
+    if counts.sum() < FEWEST_WAVES and noise_range[1] == np.inf:
         noise_range = noise_range[0], noise_range[0]
-    if power.size == 1:
+    if not counts.size:
         return SmoothPrior(noise_range[0], penalty or 1.0, 1.0)
-    counts, eigenvalues, gains, power = _pool(eigenvalues, gains, power)
     weights, logs = counts / counts.sum(), np.log(eigenvalues)
     # Each exponent gets its own search over the penalty: the two trade off along a narrow ridge.
     exponents = np.linspace(*EXPONENTS, 8)
@@ -83,20 +78,53 @@ def choose_prior(
     return SmoothPrior(*map(float, chosen))
 
 
-def priors_of(
-    picture: Picture,
-    noise_ranges: FloatArray | None,
-    penalty: float | None = None,
-    psf: FloatArray | None = None,
-) -> list[SmoothPrior]:
-    """The prior of each plane, with its noise in a row of ``noise_ranges`` if those are given."""
+def spectrum_of(picture: Picture, psf: FloatArray | None = None) -> Spectrum:
     windows = sample(picture.shape, 192 if psf is None else max(192, 3 * max(psf.shape)))
     pieces: Planes = np.stack([picture.planes(window, np.float64) for window in windows])
     eigenvalues, gains, powers = (
         cosine_spectrum(pieces) if psf is None else tapered_spectrum(pieces, psf)
     )
-    ranges = [(0.0, np.inf)] * len(powers) if noise_ranges is None else noise_ranges
+    # The first wave is the mean, whose prior is flat.
+    eigenvalues, gains = (part.ravel()[1:] for part in np.broadcast_arrays(eigenvalues, gains))
+    rings = (6 * np.log(8 / eigenvalues)).astype(int)
+    bins = 64 * rings + np.minimum(-2 * np.log(np.minimum(gains, 1) + 1e-20), 63).astype(int)
+    counts = np.bincount(bins)
+    used = counts > 0
+    means = [
+        np.bincount(bins, part)[used] / counts[used]
+        for part in (eigenvalues, gains, *powers.reshape(len(powers), -1)[:, 1:])
+    ]
+    return Spectrum(counts[used].astype(np.float64), means[0], means[1], np.array(means[2:]))
+
+
+def unexplained_noise(spectrum: Spectrum) -> FloatArray:
+    """The most noise that each plane shows at any frequency which the blur has all but removed.
+
+    Deblurring magnifies whatever it finds there. JPEG's errors, and the errors of a wrong blur,
+    are far stronger there than in quiet blocks, and must not pass for picture.
+    """
+    counts, eigenvalues, gains, powers = spectrum
+    passed, removed = (gains > PASSED) & (gains < 0.7), gains <= PASSED
+    if not passed.any():
+        return np.zeros(len(powers))
+    # A sharp picture's power falls about as fast as the eigenvalue grows, or faster.
+    falls = gains / eigenvalues
+    scales = np.average(powers[:, passed] / falls[passed], axis=1, weights=counts[passed])
+    # Each pool is joined by those of about its frequency that the blur has weakened more.
+    logs = np.log(eigenvalues)
+    joined = counts * ((np.abs(logs - logs[removed, None]) < 0.4) & (gains <= gains[removed, None]))
+    sizes = joined.sum(axis=1)
+    expected = np.outer(scales, joined @ falls / sizes)
+    surely = powers @ joined.T / sizes * (1 - 5 / np.sqrt(sizes))
+    return np.sqrt(np.max(surely - ANISOTROPY * expected, axis=1, initial=0))
+
+
+def choose_priors(
+    spectrum: Spectrum, noise_ranges: FloatArray | None = None, penalty: float | None = None
+) -> list[SmoothPrior]:
+    """The prior of each plane, with its noise in a row of ``noise_ranges`` if those are given."""
+    ranges = [(0.0, np.inf)] * len(spectrum.powers) if noise_ranges is None else noise_ranges
     return [
-        choose_prior(eigenvalues, gains, power, (low, high), penalty)
-        for power, (low, high) in zip(powers, ranges, strict=True)
+        _choose_prior(spectrum, power, (low, high), penalty)
+        for power, (low, high) in zip(spectrum.powers, ranges, strict=True)
     ]

@@ -4,12 +4,16 @@ Values are in units of the noise's standard deviation. A patch is named by the f
 top left pixel.
 """
 
-from typing import NamedTuple
+import math
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from priorfit._base.kernels import kernel
-from priorfit._base.threads import parallel_map
+from priorfit._base.threads import parallel_map, split_evenly
+from priorfit._base.types import BoolArray, IntArray
 from priorfit.images.lanes import (
     exceeds,
     load,
@@ -24,8 +28,9 @@ from priorfit.images.picture import Places, Planes
 
 MEMBERS = 32
 STRIDE = 7
+WINDOW = 42, 40  # the patches that are searched, down and across
 SMALLEST_SIDE = 15  # leaves 8 x 8 patches to choose from
-BAND_ROWS = 6  # rows of groups in one thread's job
+BAND_ROWS = 20  # rows of groups in one thread's job
 # Past this ratio of a patch's energy to the noise's, float32 cannot factor the group.
 CLEAREST = 3e5
 
@@ -37,55 +42,77 @@ class Band(NamedTuple):
     members: Places
 
 
-def find_groups(guide: Planes, reach: int, phase: int = 0) -> list[Band]:
-    """For patches on a grid that covers the plane ``guide``, the nearest in value within
-    ``reach`` pixels, a multiple of 4. ``phase`` shifts the grid."""
+class Groups(NamedTuple):
+    """The groups of a plane, and the number of their patches over each pixel."""
+
+    bands: list[Band]
+    counts: Planes
+
+
+def find_groups(guide: Planes, phase: int = 0, wanted: BoolArray | None = None) -> Groups:
+    """For patches on a grid that covers the plane ``guide``, or its ``wanted`` pixels, the nearest
+    in value within a window. ``phase`` shifts the grid."""
     tops, lefts = (
-        np.unique(np.r_[0, np.arange(3 * phase % STRIDE, side - 8, STRIDE), side - 8])
+        np.array(sorted({0, *range(3 * phase % STRIDE, side - 8, STRIDE), side - 8}))
         for side in guide.shape
     )
+    corners = np.add.outer(tops * guide.shape[1], lefts).ravel()
+    if wanted is not None:
+        patches = sliding_window_view(wanted, (8, 8))[np.ix_(tops, lefts)]
+        corners = corners[patches.any(axis=(2, 3)).ravel()]
 
-    def search(some_tops: Places) -> Band:
-        members = _search(guide, some_tops, lefts, reach)
+    def search(some: slice) -> Band:
+        members = _search(guide, corners[some])
         first, last = (int(place) // guide.shape[1] for place in (members.min(), members.max()))
         return Band(slice(first, last + 8), members - first * guide.shape[1])
 
-    return parallel_map(search, np.array_split(tops, -(-tops.size // BAND_ROWS)))
+    jobs = split_evenly(corners.size, 2 * math.ceil(corners.size / lefts.size / BAND_ROWS / 2))
+    groups = Groups(parallel_map(search, jobs), np.full_like(guide, 1e-30))
+    for band in groups.bands:
+        _count(band.members, groups.counts[band.rows])
+    return groups
 
 
-def shrink_groups(noisy: Planes, pilot: Planes, bands: list[Band], variance: float) -> Planes:
-    """The mean over groups of each patch's posterior mean, for noise of this ``variance``,
-    under a Gaussian prior with the covariance of the group's patches in ``pilot``."""
+def shrink_groups(noisy: Planes, pilot: Planes | None, groups: Groups, variance: float) -> Planes:
+    """The mean over groups of each patch's posterior mean, for noise of this ``variance``, under
+    a Gaussian prior with the covariance of the group's patches in ``pilot``, or else its own.
+    A pixel in no group becomes zero."""
 
-    def shrink(band: Band) -> Planes:
-        planes = zip(noisy[:, band.rows], pilot[:, band.rows], strict=True)
-        return np.stack([_shrink_band(*pair, band.members, variance) for pair in planes])
+    def shrink(job: tuple[int, Band]) -> Planes:
+        part, members = np.s_[job[0], job[1].rows], job[1].members
+        model = noisy if pilot is None else pilot
+        return _shrink_band(noisy[part], model[part], pilot is None, members, variance)
 
-    sums, counts = np.zeros_like(noisy), np.zeros_like(noisy[0])
-    for band, part in zip(bands, parallel_map(shrink, bands), strict=True):
-        sums[:, band.rows] += part
-        _count(band.members, counts[band.rows])
-    return np.divide(sums, counts, out=sums)
+    sums, jobs = np.zeros_like(noisy), list(product(range(len(noisy)), groups.bands))
+    for (plane, band), part in zip(jobs, parallel_map(shrink, jobs), strict=True):
+        sums[plane, band.rows] += part
+    return np.divide(sums, groups.counts, out=sums)
+
+
+@kernel(forceinline=True)
+def _add_square(sums: Any, step: Any) -> Any:
+    return sums + step * step
 
 
 @kernel()
 def _measure(guide: Planes, patch: int, corner: int, distances: Planes) -> None:
-    """Squared distances from ``patch`` to those in a window, 4 rows of 8 at a time."""
+    """Squared distances from ``patch`` to those in a window, 6 rows of 8 at a time: as many as
+    fit in registers, where each line of pixels stays until all 6 have used it."""
     width, (rows, columns) = guide.shape[1], distances.shape
     pixels = guide.ravel()
-    for row in range(0, rows, 4):
+    for row in range(0, rows, 6):
         for column in range(0, columns, 8):
-            a = b = c = d = spread(0)
-            for down in range(8):
-                for across in range(8):
-                    offset = down * width + across
-                    pixel = spread(pixels[np.uintp(patch + offset)])
-                    place = corner + row * width + column + offset
-                    e, f = load(guide, place) - pixel, load(guide, place + width) - pixel
-                    g = load(guide, place + 2 * width) - pixel
-                    h = load(guide, place + 3 * width) - pixel
-                    a, b, c, d = a + e * e, b + f * f, c + g * g, d + h * h
-            for line, sums in enumerate((a, b, c, d)):
+            a = b = c = d = e = f = spread(0)
+            for across in range(8):
+                place = corner + row * width + column + across
+                p, q, r, s, t = load_square(guide, place, width)[:5]
+                for down in range(8):
+                    u = load(guide, place + (down + 5) * width)
+                    x = spread(pixels[np.uintp(patch + down * width + across)])
+                    a, b, c = _add_square(a, p - x), _add_square(b, q - x), _add_square(c, r - x)
+                    d, e, f = _add_square(d, s - x), _add_square(e, t - x), _add_square(f, u - x)
+                    p, q, r, s, t = q, r, s, t, u
+            for line, sums in enumerate((a, b, c, d, e, f)):
                 store(distances, (row + line) * columns + column, sums)
 
 
@@ -96,12 +123,11 @@ def _cutoff(distances: Planes, wanted: int) -> np.float32:
     for _ in range(24):
         middle = np.sqrt(low * high)
         below = spread(0)
-        for place in range(0, distances.size, 32):
+        for place in range(0, distances.size, 24):
             below += (
                 exceeds(middle, load(distances, place))
                 + exceeds(middle, load(distances, place + 8))
                 + exceeds(middle, load(distances, place + 16))
-                + exceeds(middle, load(distances, place + 24))
             )
         if total(below) == wanted:
             return np.float32(middle)
@@ -110,13 +136,13 @@ def _cutoff(distances: Planes, wanted: int) -> np.float32:
 
 
 @kernel()
-def _search(guide: Planes, tops: Places, lefts: Places, reach: int) -> Places:
+def _search(guide: Planes, corners: IntArray) -> Places:
     height, width = guide.shape
-    rows, columns = min(2 * reach, (height - 7) // 4 * 4), min(2 * reach, (width - 7) // 8 * 8)
+    rows, columns = min(WINDOW[0], height - 7) // 6 * 6, min(WINDOW[1], width - 7) // 8 * 8
     distances = np.empty((rows, columns), np.float32)
-    members = np.empty((tops.size * lefts.size, MEMBERS), np.int32)
+    members = np.empty((corners.size, MEMBERS), np.int32)
     for group in range(len(members)):
-        y, x = tops[group // lefts.size], lefts[group % lefts.size]
+        y, x = divmod(corners[group], width)
         top = min(max(y - rows // 2, 0), height - 7 - rows)
         left = min(max(x - columns // 2, 0), width - 7 - columns)
         _measure(guide, y * width + x, top * width + left, distances)
@@ -164,7 +190,7 @@ def _transpose(matrix: Planes, out: Planes) -> None:
 @kernel()
 def _whiten(gram: Planes, patches: Planes, ridge: float) -> None:
     """Overwrite ``patches`` with L⁻¹ ``patches`` and ``gram`` with Lᵀ, for the Cholesky factor L
-    of ``gram + ridge I``. The diagonal and the lower triangle of ``gram`` are left as scrap."""
+    of ``gram + ridge I``. The diagonal of ``gram`` is inverted, and below it is scrap."""
     for k in range(MEMBERS):
         a, b = load(gram, 32 * k), load(gram, 32 * k + 8)
         c, d = load(gram, 32 * k + 16), load(gram, 32 * k + 24)
@@ -178,11 +204,27 @@ def _whiten(gram: Planes, patches: Planes, ridge: float) -> None:
             x = load_square(patches, 64 * i, 8)
             e, f, g, h = e - share * x[0], f - share * x[1], g - share * x[2], h - share * x[3]
             p, q, r, s = p - share * x[4], q - share * x[5], r - share * x[6], s - share * x[7]
-        scale = spread(1 / np.sqrt(pivot))
+        scale = np.float32(1) / np.sqrt(pivot)
         for part, lanes in enumerate((a, b, c, d)):
             store(gram, 32 * k + 8 * part, scale * lanes)
         for part, lanes in enumerate((e, f, g, h, p, q, r, s)):
             store(patches, 64 * k + 8 * part, scale * lanes)
+        gram[k, k] = scale
+
+
+@kernel()
+def _take_noise(factor: Planes, whitened: Planes, patches: Planes, ridge: float) -> None:
+    """Subtract ``ridge`` L⁻ᵀ ``whitened`` from ``patches``, for what ``_whiten`` has left."""
+    for k in range(MEMBERS - 1, -1, -1):
+        a, b, c, d, e, f, g, h = load_square(whitened, 64 * k, 8)
+        for i in range(MEMBERS - 1, k, -1):
+            share, x = factor[k, i], load_square(whitened, 64 * i, 8)
+            a, b, c, d = a - share * x[0], b - share * x[1], c - share * x[2], d - share * x[3]
+            e, f, g, h = e - share * x[4], f - share * x[5], g - share * x[6], h - share * x[7]
+        for part, lanes in enumerate((a, b, c, d, e, f, g, h)):
+            place, solved = 64 * k + 8 * part, factor[k, k] * lanes
+            store(whitened, place, solved)
+            store(patches, place, load(patches, place) - ridge * solved)
 
 
 @kernel()
@@ -200,11 +242,14 @@ def _gather(plane: Planes, members: Places, patches: Planes) -> np.float32:
 
 
 @kernel()
-def _shrink_band(noisy: Planes, pilot: Planes, groups: Places, variance: float) -> Planes:
+def _shrink_band(
+    noisy: Planes, pilot: Planes, same: bool, groups: Places, variance: float
+) -> Planes:
     """The sum of the restored patches over each pixel.
 
     With patches as the rows of Y and of the pilot's P, the posterior mean is
     Y Pᵀ (P Pᵀ + 32 variance I)⁻¹ P: a system the size of the group, not of the patch.
+    Where they are the ``same``, that is Y - 32 variance (Y Yᵀ + 32 variance I)⁻¹ Y.
     """
     sums, width = np.zeros(noisy.shape, np.float32), noisy.shape[1]
     patches, basis = np.empty((MEMBERS, 64), np.float32), np.empty((MEMBERS, 64), np.float32)
@@ -221,9 +266,12 @@ def _shrink_band(noisy: Planes, pilot: Planes, groups: Places, variance: float) 
         if energy < CLEAREST * MEMBERS * variance:
             mean = _gather(noisy, members, patches)
             _whiten(square, basis, MEMBERS * variance)
-            _transpose(basis, flipped)
-            _multiply(patches, flipped, square)
-            _multiply(square, basis, patches)
+            if same:
+                _take_noise(square, basis, patches, MEMBERS * variance)
+            else:
+                _transpose(basis, flipped)
+                _multiply(patches, flipped, square)
+                _multiply(square, basis, patches)
             restored = patches
         for member in range(MEMBERS):
             for row in range(8):

@@ -5,17 +5,17 @@ The constants were chosen on the pictures that the benchmark lists as used for t
 
 import numpy as np
 
-from priorfit._base.threads import parallel_map
 from priorfit._base.types import BoolArray, FloatArray
 from priorfit.images import plate, smooth
-from priorfit.images.blur import Canvas, Deconvolution, tiles_for
+from priorfit.images.blur import Canvas, Splitting, tiles_for
 from priorfit.images.evidence import SmoothPrior
 from priorfit.images.groups import SMALLEST_SIDE, find_groups, shrink_groups
-from priorfit.images.noise import Blocks, noise_of, undo_clipping
+from priorfit.images.noise import Sample, noise_of, undo_clipping
 from priorfit.images.picture import Picture, Planes
 from priorfit.images.result import Restoration, Settings, overall
 from priorfit.images.sliding import shrink_cosines
 from priorfit.images.tiles import Window, cover, cover_all, cover_holes, whole
+from priorfit.images.tones import cluster_tones
 
 MARGIN = 48
 LEAST_LEVEL = 1e-12  # keeps squares of values, in units of the level, within float32
@@ -27,8 +27,9 @@ GUIDE_SHARE = 0.35
 SCALES = 3
 COARSE_SHARE = 0.8
 DEBLUR_LEVELS = np.geomspace(8, 0.5, 10)
+SEARCH_STEPS = 4, 7
 DEBLUR_FREEDOM = 1.85  # the deconvolution's prior sd over the level that is then removed
-INPAINT_LEVELS = np.geomspace(0.4, 0.07, 20)
+INPAINT_LEVELS = np.geomspace(0.35, 0.08, 16)
 TENSION = 0.1  # a plate without any overshoots in wide holes
 
 
@@ -49,10 +50,12 @@ def _halve(planes: Planes) -> Planes:
 
 def _denoise_planes(noisy: Planes, quick: bool, scales: int = SCALES) -> Planes:
     """Remove noise of standard deviation 1."""
-    estimate = shrink_cosines(noisy, shrink_cosines(noisy))
-    if not quick and min(noisy.shape[1:]) >= SMALLEST_SIDE:
+    estimate = shrink_cosines(noisy)
+    if quick or min(noisy.shape[1:]) < SMALLEST_SIDE:
+        estimate = shrink_cosines(noisy, estimate)
+    else:
         for phase, (share, variance) in enumerate(DENOISE_PASSES):
-            groups = find_groups(_toward(estimate[0], noisy[0], GUIDE_SHARE), 24, phase)
+            groups = find_groups(_toward(estimate[0], noisy[0], GUIDE_SHARE), phase)
             estimate = shrink_groups(noisy, _toward(estimate, noisy, share), groups, variance)
     if scales > 1 and min(noisy.shape[1:]) >= 2 * SMALLEST_SIDE:
         # Blotches wider than a patch pass for picture, but not at half the size.
@@ -63,18 +66,22 @@ def _denoise_planes(noisy: Planes, quick: bool, scales: int = SCALES) -> Planes:
 
 
 def denoise(picture: Picture, settings: Settings) -> Restoration:
-    blocks = Blocks.of(picture)
-    noise = blocks.noise_sd() if settings.noise_sd is None else noise_of(picture, settings.noise_sd)
-    levels = noise if settings.strength is None else noise_of(picture, settings.strength)
-    units, noise_sd = _units(levels), picture.scale * overall(noise)
-    ends = blocks.clipped_ends(noise_sd)
-    image = picture.restore(
+    sample = Sample.of(picture)
+    noise = sample.noise_sd(settings.noise_sd)
+    levels = noise if settings.strength is None else sample.noise_sd(settings.strength)
+    counts = sample.counts() if settings.noise_sd is None and settings.strength is None else None
+    even = picture.in_roots(counts) if counts else picture
+    units = _units(noise / noise[0] / even.scale if counts else levels)
+    clips = sample.clips(noise, counts)
+
+    def solve(window: Window) -> Planes:
+        return cluster_tones(_denoise_planes(even.planes(window) / units, settings.quick)) * units
+
+    image = even.restore(
         "Denoising",
         cover(whole(picture.shape), MARGIN) if levels.any() else [],
-        lambda window: _denoise_planes(picture.planes(window) / units, settings.quick) * units,
-        (lambda colors, _: undo_clipping(colors, ends, noise_sd))
-        if np.isfinite(ends).any()
-        else None,
+        solve,
+        (lambda colors, _: undo_clipping(colors, clips)) if clips else None,
     )
     return Restoration(picture, image, noise, overall(levels))
 
@@ -90,30 +97,22 @@ def _deblur_planes(canvas: Canvas, data: Planes, priors: list[SmoothPrior]) -> P
     """Half-quadratic splitting: denoise at a falling level, and each time deconvolve again under
     a prior centred on the denoised picture."""
     sharp = previous = smooth.deconvolve(canvas, data, priors)
+    splitting = Splitting(canvas, data)
     doubts = np.array([_doubt(canvas, prior) for prior in priors])
-
-    def deconvolve(center: Planes, levels: FloatArray) -> Planes:
-        def solve(index: int) -> Planes:
-            precision = (priors[index].noise_sd / (DEBLUR_FREEDOM * levels[index])) ** 2
-            return Deconvolution(canvas, precision, np.float32).mean(
-                data[index], center[index], 0, 2
-            )[0]
-
-        return np.stack(parallel_map(solve, range(len(data))))
-
+    noise = np.array([prior.noise_sd for prior in priors])
     for step, level in enumerate(DEBLUR_LEVELS):
         units = _units(level * doubts)
         noisy = sharp / units
-        pilot = shrink_cosines(noisy)
-        if step < 3:  # groups are no better while the level is high
-            estimate = shrink_cosines(noisy, pilot) * units
-        else:
-            if step % 3 == 0:
-                groups = find_groups(_toward(pilot[0], noisy[0], 0.5), 20, step // 3)
-            estimate = shrink_groups(noisy, _toward(pilot, noisy, 0.2), groups, 1.3) * units
+        estimate = shrink_cosines(noisy)
+        if step >= SEARCH_STEPS[0]:  # groups are no better while the level is high
+            if step in SEARCH_STEPS:
+                groups = find_groups(_toward(estimate[0], noisy[0], 0.5), step)
+            estimate = shrink_groups(noisy, _toward(estimate, noisy, 0.2), groups, 1.3)
+        estimate *= units
         if step + 1 < len(DEBLUR_LEVELS):
             center = _toward(estimate, previous, -0.6 if step else 0)  # momentum
-            sharp, previous = deconvolve(center, DEBLUR_LEVELS[step + 1] * doubts), estimate
+            precisions = (noise / (DEBLUR_FREEDOM * DEBLUR_LEVELS[step + 1] * doubts)) ** 2
+            sharp, previous = splitting.mean(center, precisions.tolist()), estimate
     return estimate
 
 
@@ -138,13 +137,13 @@ def _inpaint_planes(data: Planes, missing: BoolArray, start: Planes, noise_sd: f
         return start
     known = np.count_nonzero(~missing)
     roughness = np.sqrt(plate.bending(start) / known)
-    groups = find_groups(start[0] / _units(roughness)[0], 20)
+    groups = find_groups(start[0] / _units(roughness)[0], 0, None if noise_sd else missing)
     estimate = previous = start
     diluted = noise_sd * (known / missing.size) ** 0.5  # the missing pixels add no noise
     for level in INPAINT_LEVELS:
         units = _units(np.hypot(level * roughness, 2.2 * diluted))
         guess = np.where(missing, _toward(estimate, previous, -0.8), data) / units  # momentum
-        previous, estimate = estimate, shrink_groups(guess, guess, groups, 1.0) * units
+        previous, estimate = estimate, shrink_groups(guess, None, groups, 1.0) * units
     # The two priors err in different ways, so a mixture beats either.
     estimate = _toward(estimate, start, 0.15)
     if noise_sd:

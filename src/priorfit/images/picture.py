@@ -6,7 +6,7 @@ turned to their principal axes, so that no solver knows of units, alpha or corre
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +17,7 @@ from priorfit._base.errors import InputError
 from priorfit._base.progress import track
 from priorfit._base.threads import parallel_map, serial_blas, thread_count
 from priorfit._base.types import BoolArray, FloatArray
+from priorfit.images.counts import Counts
 from priorfit.images.tiles import Tile, Window, sample, strips, whole
 
 Planes: TypeAlias = NDArray[Any]
@@ -96,7 +97,10 @@ def _is_grey(colors: NDArray[Any], missing: BoolArray | None) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """``colors = center + scale * planes @ axes``, and ``low`` and ``high`` bound the colours."""
+    """``colors = center + scale * planes @ axes``, and ``low`` and ``high`` bound the colours.
+
+    With ``counts``, the colours' roots take their place in the equation.
+    """
 
     pixels: NDArray[Any]
     missing: BoolArray | None
@@ -105,6 +109,7 @@ class Picture:
     center: FloatArray
     scale: float
     axes: FloatArray
+    counts: Counts | None = None
 
     @classmethod
     def of(cls, image: ArrayLike, missing: ArrayLike | None = None) -> "Picture":
@@ -127,6 +132,11 @@ class Picture:
             axes = np.linalg.eigh(steps.T @ steps)[1].T[::-1]
         return cls(pixels, mask, low, high, center, scale, axes)
 
+    def in_roots(self, counts: Counts) -> "Picture":
+        """The picture with planes in which noise of this kind is equal in light and shade."""
+        scale = float(np.ptp(counts.to_roots(np.array([self.low, self.high])))) / 2
+        return replace(self, center=counts.to_roots(self.center), scale=scale, counts=counts)
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.pixels.shape[0], self.pixels.shape[1]
@@ -137,6 +147,7 @@ class Picture:
 
     def to_planes(self, colors: NDArray[Any], dtype: DTypeLike = np.float32) -> Planes:
         """Finite values that have colour as their last axis, with planes as their first."""
+        colors = self.counts.to_roots(colors) if self.counts else colors
         centered = np.subtract(
             colors[..., : len(self.axes)], self.center[: len(self.axes)], dtype=np.float64
         )
@@ -172,7 +183,7 @@ class Picture:
         else:
             colors = layers @ (self.scale * self.axes)
         colors += self.center[: len(self.axes)]
-        return colors
+        return self.counts.from_roots(colors) if self.counts else colors
 
     def restore(
         self,

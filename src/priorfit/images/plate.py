@@ -40,12 +40,13 @@ class Plate:
         self.known: Planes = (~missing).astype(dtype)
         self.pull = 1 / penalty if penalty else 0.0
         self.free = np.ones_like(self.known) if penalty else 1 - self.known
-        self.scales = [self.free / (FINEST_STIFFNESS + 4 * tension + self.pull * self.known)]
+        scales = [self.free / (FINEST_STIFFNESS + 4 * tension + self.pull * self.known)]
         mass = self.known * (self.pull or FINEST_STIFFNESS)
         width = max(hole_width(missing), min(2 * penalty**0.25, max(missing.shape)))
         for level in range(int(math.log2(width)) if width > 2 else 0):
             mass = _coarsen(mass)
-            self.scales.append(1 / (COARSE_STIFFNESS / 4**level + 2.5 * tension + mass / 2))
+            scales.append(1 / (COARSE_STIFFNESS / 4**level + 2.5 * tension + mass / 2))
+        self.scales = np.concatenate(scales, axis=None)
 
     def _bend(self, plane: Planes) -> Planes:
         curvature = laplacian(plane)
@@ -60,13 +61,8 @@ class Plate:
             return np.add(bent, self.pull * self.known * plane, out=bent)
         return np.multiply(bent, self.free, out=bent)
 
-    def _precondition(self, residual: Planes, level: int = 0) -> Planes:
-        step = residual * self.scales[level]
-        if level + 1 < len(self.scales):
-            add_refined(self._precondition(_coarsen(residual), level + 1), step)
-            if level == 0:
-                step *= self.free
-        return step
+    def _precondition(self, residual: Planes) -> Planes:
+        return _sum_levels(residual, self.scales, self.free)
 
     def solve(self, data: Planes, tolerance: float = TOLERANCE) -> Planes:
         """The plate for one plane, which must be finite everywhere."""
@@ -138,6 +134,19 @@ def laplacian(plane: Planes) -> Planes:
         for x, inner in ((0, min(1, width - 1)), (width - 1, max(width - 2, 0))):
             line[x] = (row[x] - row[inner]) + ((row[x] - above[x]) + (row[x] - below[x]))
     return out
+
+
+@kernel()
+def _sum_levels(residual: Planes, scales: Planes, free: Planes) -> Planes:
+    """The splines of every width that fit ``residual``. ``scales`` holds each level's in turn."""
+    steps, start = [residual * scales[: residual.size].reshape(residual.shape)], residual.size
+    while start < scales.size:
+        residual = _coarsen(residual)
+        steps.append(residual * scales[start : start + residual.size].reshape(residual.shape))
+        start += residual.size
+    for level in range(len(steps) - 1, 0, -1):
+        add_refined(steps[level], steps[level - 1])
+    return steps[0] * free
 
 
 @kernel()

@@ -15,6 +15,7 @@ from priorfit._base.kernels import kernel
 from priorfit._base.threads import parallel_map, split_evenly, thread_count
 from priorfit._base.types import BoolArray
 from priorfit.images.picture import Planes
+from priorfit.images.tiles import hole_width
 
 MOST_ROUNDS = 10_000
 ROUND_STEPS = 8
@@ -84,7 +85,8 @@ def start_solver(
         fidelity = np.full((1, data.shape[2]), weight, data.dtype)
         return Solver(data, min(2 / weight, rough / 2), weight / 2), fidelity
     fidelity = np.where(missing, 0, weight).astype(data.dtype)
-    return Solver(data, min(rough / 20, strength or rough)), fidelity
+    step = rough * math.sqrt(hole_width(missing)) / 5
+    return Solver(data, min(step, strength or step)), fidelity
 
 
 def solve(

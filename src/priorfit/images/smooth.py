@@ -11,12 +11,12 @@ from priorfit._base.errors import ConvergenceWarning, InputError
 from priorfit._base.threads import parallel_map
 from priorfit._base.types import BoolArray, FloatArray
 from priorfit.images import variance
-from priorfit.images.blur import Canvas, Deconvolution, tiles_for
-from priorfit.images.evidence import SmoothPrior, priors_of
-from priorfit.images.noise import Blocks, noise_of
+from priorfit.images.blur import MOST_STEPS, Canvas, Deconvolution, tiles_for
+from priorfit.images.evidence import SmoothPrior, choose_priors, spectrum_of, unexplained_noise
+from priorfit.images.noise import Sample, noise_of
 from priorfit.images.picture import Picture, Planes
 from priorfit.images.result import Restoration, Settings, overall
-from priorfit.images.spectra import cosine_eigenvalues, transfer
+from priorfit.images.spectra import cosine_eigenvalues
 from priorfit.images.tiles import Window, cover, cover_all, cover_holes, whole
 
 # Left free, the evidence takes stars and print for noise, since their spectrum is flat too. So it
@@ -24,7 +24,6 @@ from priorfit.images.tiles import Window, cover, cover_all, cover_holes, whole
 LEAST_NOISE, MOST_NOISE = 0.8, 1.1
 LEAST_NOISE_IN_ZEROS = 0.2  # where a blur wipes waves out, they show the noise better than blocks
 LEAST_BLUR_NOISE = 1e-3  # of the picture's standard deviation: no blur is known more exactly
-FRAME_STEPS = 500
 
 
 def _ranges(noise: FloatArray, settings: Settings, least: float = LEAST_NOISE) -> FloatArray:
@@ -49,7 +48,9 @@ def _result(
 
 def denoise(picture: Picture, settings: Settings) -> Restoration:
     noise = noise_of(picture, settings.noise_sd)
-    priors = priors_of(picture, _ranges(noise, settings), _penalty(noise, settings))
+    priors = choose_priors(
+        spectrum_of(picture), _ranges(noise, settings), _penalty(noise, settings)
+    )
 
     def solve(window: Window) -> Planes:
         planes = picture.planes(window, np.float64)
@@ -71,18 +72,23 @@ def denoise(picture: Picture, settings: Settings) -> Restoration:
 
 def blur_priors(picture: Picture, psf: FloatArray, settings: Settings) -> list[SmoothPrior]:
     """The smooth priors of a blurred picture, from which all the priors start."""
-    blocks = Blocks.of(picture)
-    floor = LEAST_BLUR_NOISE * float(picture.to_planes(blocks.values)[0].std() or 1e-3)
+    sample = Sample.of(picture)
+    floor = np.full(len(picture.axes), LEAST_BLUR_NOISE * (sample.planes[0].std() or 1e-3))
+    spectrum = spectrum_of(picture, psf)
     if settings.noise_sd is None:
-        floor = max(floor, blocks.rounding_sd())
-    noise = np.maximum(noise_of(picture, settings.noise_sd), floor)
-    has_zeros = np.abs(transfer(psf, (256, 256))).min() < 0.02
+        seen, rounding = unexplained_noise(spectrum), sample.rounding_sd()
+        # Errors that the quiet blocks do not show gather at edges, where they are above their mean.
+        shown = np.maximum(sample.noise_sd() if sample.counts() else sample.quiet_sd, rounding)
+        seen += np.clip(3 * (seen - shown), 0, 0.75 * seen)
+        floor = np.maximum(floor, np.maximum(seen, rounding))
+    noise = np.maximum(sample.noise_sd(settings.noise_sd), floor)
+    has_zeros = spectrum.gains.min(initial=1) < 1e-3
     ranges = _ranges(noise, settings, LEAST_NOISE_IN_ZEROS if has_zeros else LEAST_NOISE)
-    return priors_of(picture, np.maximum(ranges, floor), _penalty(noise, settings), psf)
+    return choose_priors(spectrum, np.maximum(ranges.T, floor).T, _penalty(noise, settings))
 
 
 def deconvolve(
-    canvas: Canvas, data: Planes, priors: list[SmoothPrior], slack: float = 0.3
+    canvas: Canvas, data: Planes, priors: list[SmoothPrior], slack: float = 3.0
 ) -> Planes:
     """The posterior mean on the canvas. Fills in the frame of ``data``, which lies on it too, to
     within ``slack`` times the noise: by default, well enough for another prior to start from."""
@@ -90,9 +96,9 @@ def deconvolve(
     def solve(index: int) -> Planes:
         prior, plane = priors[index], data[index].astype(np.float64)
         posterior = Deconvolution(canvas, prior.precision(canvas.eigenvalues), np.float64)
-        mean, settled = posterior.mean(plane, None, slack * prior.noise_sd, FRAME_STEPS)
+        mean, settled = posterior.mean(plane, None, slack * prior.noise_sd)
         if not settled:
-            message = f"The borders had not settled after {FRAME_STEPS} steps."
+            message = f"The borders had not settled after {MOST_STEPS} steps."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         data[index] = plane
         return mean.astype(data.dtype, copy=False)

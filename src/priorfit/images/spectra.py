@@ -9,7 +9,7 @@ from priorfit._base.types import FloatArray
 from priorfit.images.picture import Planes
 
 
-class Spectrum(NamedTuple):
+class Waves(NamedTuple):
     """For each wave: the Laplacian's eigenvalue, the blur's gain in power, each plane's power."""
 
     eigenvalues: FloatArray
@@ -42,10 +42,10 @@ def transfer(psf: FloatArray, shape: tuple[int, ...]) -> Planes:
     return fft.rfft2(spread)
 
 
-def cosine_spectrum(pieces: Planes) -> Spectrum:
+def cosine_spectrum(pieces: Planes) -> Waves:
     """The mean over unblurred pieces, shaped (piece, plane, row, column)."""
     powers = np.square(fft.dctn(pieces, axes=(2, 3), norm="ortho")).mean(axis=0)
-    return Spectrum(cosine_eigenvalues(pieces.shape[2:]), np.ones(1), powers)
+    return Waves(cosine_eigenvalues(pieces.shape[2:]), np.ones(1), powers)
 
 
 def _taper(length: int) -> FloatArray:
@@ -54,7 +54,7 @@ def _taper(length: int) -> FloatArray:
     return taper / np.linalg.norm(taper)
 
 
-def tapered_spectrum(pieces: Planes, psf: FloatArray) -> Spectrum:
+def tapered_spectrum(pieces: Planes, psf: FloatArray) -> Waves:
     """The mean over blurred pieces, faded at their borders, whose steps would swamp the weak
     waves. Fading mixes nearby waves and fills the blur's zeros, so the gains are mixed too."""
     shape = pieces.shape[2:]
@@ -69,4 +69,4 @@ def tapered_spectrum(pieces: Planes, psf: FloatArray) -> Spectrum:
         for taper, side in zip(tapers, psf.shape, strict=True)
     ]
     gains = transfer(overlap * np.outer(*fading), shape).real
-    return Spectrum(fourier_eigenvalues(shape), np.maximum(gains, 0), powers)
+    return Waves(fourier_eigenvalues(shape), np.maximum(gains, 0), powers)

@@ -78,9 +78,10 @@ def hole_width(missing: BoolArray) -> int:
     """The side of the largest aligned square, a power of 2, in which nothing is known."""
     width = 1
     while missing.size > 1:
-        even = np.pad(missing, [(0, side % 2) for side in missing.shape], "edge")
-        pairs = even[::2] & even[1::2]
-        missing = pairs[:, ::2] & pairs[:, 1::2]
+        for _ in range(2):
+            pairs = missing[::2].copy(order="K")
+            pairs[: len(missing) // 2] &= missing[1::2]
+            missing = pairs.T
         if not missing.any():
             break
         width *= 2

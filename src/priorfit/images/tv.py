@@ -12,7 +12,7 @@ from priorfit._base.types import BoolArray, FloatArray
 from priorfit.images import plate, primal_dual, smooth
 from priorfit.images.blur import Canvas, Deconvolution, tiles_for
 from priorfit.images.evidence import SmoothPrior
-from priorfit.images.noise import Blocks, noise_of
+from priorfit.images.noise import Sample, noise_of
 from priorfit.images.picture import Picture, Planes
 from priorfit.images.result import Noise, Restoration, Settings, overall
 from priorfit.images.spectra import fourier_eigenvalues
@@ -26,8 +26,8 @@ MOST_SPLITS = 3000
 RELAXATION = 1.7
 
 
-def _precision(settings: Settings) -> type:
-    return np.float32 if settings.tol >= 2e-5 else np.float64
+def _precision(tol: float) -> type:
+    return np.float32 if tol >= 2e-5 else np.float64
 
 
 def _choose_strength(picture: Picture, noise_sd: float) -> float:
@@ -71,10 +71,10 @@ def denoise(picture: Picture, settings: Settings) -> Restoration:
         strength = _strength(picture, noise)
     else:  # the solver has no use for the noise, so it is measured only if asked for
         strength, given = settings.strength, settings.noise_sd
-        noise = Blocks.of(picture).noise_sd if given is None else noise_of(picture, given)
+        noise = Sample.of(picture).noise_sd if given is None else noise_of(picture, given)
 
     def solve(window: Window) -> Planes:
-        planes = picture.planes(window, _precision(settings))
+        planes = picture.planes(window, _precision(settings.tol))
         return primal_dual.solve(planes, strength, settings.tol)
 
     tiles = cover(whole(picture.shape), MARGIN, TILE_SIDES) if strength else []
@@ -128,7 +128,7 @@ def deblur(picture: Picture, psf: FloatArray, settings: Settings) -> Restoration
     tolerance = settings.tol * 3 * max(gradient, overall(noise))
 
     def solve(window: Window) -> Planes:
-        planes = picture.planes(window, _precision(settings))
+        planes = picture.planes(window, _precision(settings.tol))
         canvas = Canvas(planes.shape[1:], psf)
         data = canvas.extend(planes)
         start = smooth.deconvolve(canvas, data, priors)
@@ -143,9 +143,11 @@ def inpaint(picture: Picture, missing: BoolArray, settings: Settings) -> Restora
     strength = settings.strength or _strength(picture, noise)
 
     def solve(window: Window) -> Planes:
-        planes = picture.planes(window, _precision(settings))
+        # The variation of exact pixels is fixed, and would hide a gap that is large for a hole.
+        tol = settings.tol * (1 if strength else max(float(missing[window].mean()), 0.03))
+        planes = picture.planes(window, _precision(tol))
         guess = np.where(missing[window], plate.fill(planes, missing[window]), planes)
-        return primal_dual.solve(guess, strength, settings.tol, missing[window])
+        return primal_dual.solve(guess, strength, tol, missing[window])
 
     if strength:
         image = picture.restore("Inpainting", cover_all(missing, MARGIN), solve)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import TypeAlias
 
 import numpy as np
@@ -41,12 +41,30 @@ def denoised(shape: tuple[int, int], prior: SmoothPrior) -> FloatArray:
     return variance
 
 
+def _knots(profile: FloatArray) -> IntArray:
+    """A few places between which ``profile`` runs most nearly straight."""
+    places = np.arange(len(profile))
+    knots = np.unique(np.linspace(0, places[-1], 5).astype(int))
+    for _ in range(6):
+        errors = np.abs(np.interp(places, knots, profile[knots]) / profile - 1)
+        knots = np.union1d(knots, [errors.argmax()])
+    return knots
+
+
 def _by_strips(shape: tuple[int, ...], psf: FloatArray, prior: SmoothPrior) -> FloatArray:
-    """Exact along each border, but takes a corner's gain as the sum of its two borders'."""
+    """The sum of what each border adds, which is exact until two borders meet, times a correction
+    that is interpolated between pixels whose variance is solved for."""
     canvas = Canvas(shape, psf)
     posterior = Deconvolution(canvas, prior.precision(canvas.eigenvalues), np.float64)
     inner, rows, columns = posterior.variance_parts()
-    return inner + np.add.outer(rows, columns)
+    variance = inner + np.add.outer(rows, columns)
+    knots = _knots(inner + rows), _knots(inner + columns)
+    exact = inner + np.array(parallel_map(posterior.frame_variance, product(*knots)))
+    down, across = (
+        np.array([np.interp(np.arange(side), lines, unit) for unit in np.eye(len(lines))])
+        for side, lines in zip(shape, knots, strict=True)
+    )
+    return variance * (down.T @ (exact.reshape(len(down), -1) / variance[np.ix_(*knots)]) @ across)
 
 
 def _dense(shape: tuple[int, ...], psf: FloatArray, prior: SmoothPrior) -> FloatArray:
@@ -72,20 +90,11 @@ def _stretch(values: FloatArray, shape: tuple[int, ...]) -> FloatArray:
 
 
 def deblurred(shape: tuple[int, int], psf: FloatArray, prior: SmoothPrior) -> FloatArray:
-    """The variance depends only on where the borders are, so smaller pictures stand in: a tiny
-    one, solved densely, corrects the corners."""
-    tiny = tuple(min(side, DENSE_SIDE) for side in shape)
-    if tiny == shape:
+    """The variance depends only on how near the borders are, so a smaller picture stands in."""
+    if max(shape) <= DENSE_SIDE:
         return _dense(shape, psf, prior)
-    medium = tuple(min(side, 192 + 4 * max(psf.shape)) for side in shape)
-    variance = _by_strips(medium, psf, prior)
-    if max(psf.shape) <= DENSE_SIDE // 2:
-        error = np.log(_dense(tiny, psf, prior) / _by_strips(tiny, psf, prior))
-        for axis in (0, 1):  # the strips are right away from the corners
-            if tiny[axis] < shape[axis]:
-                error -= error.take([DENSE_SIDE // 2], axis)
-        variance *= _stretch(np.exp(error), medium)
-    return _stretch(variance, shape)
+    smaller = tuple(min(side, 96 + 6 * max(psf.shape)) for side in shape)
+    return _stretch(_by_strips(smaller, psf, prior), shape)
 
 
 def _inverse_diagonal(precision: Matrix, edges: IntArray) -> FloatArray:
