@@ -10,19 +10,26 @@ that whole process's peak, imports and any data in memory included. Files are in
   then the same file ten times over. These times, and the **diabetes** table's, are of the whole
   command, with bytecode compiled. The pandas and scikit-learn script reads the file, fits
   `Ridge()` and prints coefficients without any uncertainty.
+- **The survey** runs each function on tables of 6 numbers and 2 texts, in this process. statsmodels
+  has no update, so it fits all the rows again; it has no report, so it draws one column's four
+  diagnostic plots beside our nine; and its pickle is not flushed to disk, as our file is. The
+  wide files have 72 rows, and the peer is pandas with `RidgeCV`. The commands are whole processes.
 """
 
 import compileall
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import BUILD, ROOT, Row, faster, regression_problem, within
+import priorfit as pf
+from benchmarks.harness import BUILD, ROOT, Row, across_sizes, faster, regression_problem, within
 
 FOLDER = BUILD / "tables"
 COMMAND = "from priorfit.cli import main; main()"
@@ -39,6 +46,16 @@ frame = pandas.read_parquet(sys.argv[1]).astype(dict.fromkeys("abc", sys.argv[2]
 formula = "y ~ " + " + ".join(frame.columns.drop("y"))
 print(min(timeit.repeat(lambda: {call}, number=1, repeat={repeat})))
 """
+WITH_SAVED = """
+import sys, pandas, statsmodels.api as sm, statsmodels.formula.api as smf
+fit, new = sm.load(sys.argv[1]), pandas.read_csv(sys.argv[2])
+"""
+PEER_COMMANDS = {
+    "predict": "fit.get_prediction(new).summary_frame().iloc[:, [0, 4, 5]].to_csv(sys.argv[3])",
+    "update": "smf.ols(fit.model.formula, pandas.concat([fit.model.data.frame, new]))"
+    ".fit().save(sys.argv[3])",
+}
+SALES = "y ~ x0 + x1 + x2 + x3 + x4 + x5 + shop + kind"
 # A child's peak memory starts at its parent's, so a small process has to launch each contestant.
 LAUNCHER = """
 import resource, subprocess, sys, time
@@ -47,6 +64,8 @@ subprocess.run([sys.executable, "-c", *sys.argv[1:]], check=True)
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print(time.perf_counter() - start, peak * (1 if sys.platform == "darwin" else 1024))
 """
+
+Jobs = dict[str, tuple[Callable[[], object], str, Callable[[], object]]]
 
 
 class Run(NamedTuple):
@@ -165,4 +184,102 @@ def diabetes() -> Iterator[Row]:
     yield within(job, ours.seconds, "pandas and scikit-learn", script.seconds, 0.6)
 
 
-PARTS = [frames, csv, parquet, diabetes]
+def sales(rows: int) -> pl.DataFrame:
+    rng = np.random.default_rng(rows)
+    numbers = {f"x{at}": rng.lognormal(at, 0.5, rows).round(3) for at in range(6)}
+    shop, kind = rng.integers(0, 14, rows), rng.integers(0, 3, rows)
+    y = numbers["x0"] + rng.normal(size=14)[shop] + kind + rng.normal(size=rows)
+    texts = {"shop": np.char.add("shop, no. ", shop.astype(str)), "kind": np.r_[[*"abc"]][kind]}
+    return pl.DataFrame({"y": y.round(3), **numbers, **texts})
+
+
+def _frame_jobs(rows: int) -> Jobs:
+    import statsmodels.formula.api as smf
+    from matplotlib.figure import Figure
+    from statsmodels.graphics.regressionplots import plot_regress_exog
+    from statsmodels.stats.anova import anova_lm
+
+    frame, formulas = sales(rows).to_pandas(), (SALES + " - kind", SALES)
+    more, both = frame[: rows // 4], frame.iloc[np.r_[:rows, : rows // 4]]
+    ours, theirs, page = (FOLDER / f"sales-{rows}.{end}" for end in ("priorfit", "pickle", "html"))
+    fits = [pf.fit(formula, frame) for formula in formulas]
+    peers = [smf.ols(formula, frame).fit() for formula in formulas]
+    fit, peer = fits[1], peers[1]
+    calls = {
+        "pf.fit": (lambda: pf.fit(SALES, frame), lambda: smf.ols(SALES, frame).fit().bse),
+        "Fit.predict": (
+            lambda: fit.predict(frame),
+            lambda: peer.get_prediction(frame).conf_int(obs=True),
+        ),
+        "Fit.update": (lambda: fit.update(more), lambda: smf.ols(SALES, both).fit().bse),
+        "Fit.summary": (lambda: str(replace(fit).summary()), lambda: str(peer.summary())),
+        "Fit.save": (lambda: fit.save(ours), lambda: peer.save(theirs)),
+        "pf.load": (lambda: pf.load(ours), lambda: peer.load(theirs)),
+        "pf.compare_models": (lambda: pf.compare_models(fits), lambda: anova_lm(*peers)),
+        "Fit.report": (
+            lambda: fit.report(page),
+            lambda: plot_regress_exog(peer, "x0", Figure()).savefig(page.with_suffix(".png")),
+        ),
+    }
+    return {f"`{name}`": (own, "statsmodels", other) for name, (own, other) in calls.items()}
+
+
+def _file_jobs(rows: int) -> Jobs:
+    import pandas as pd
+    import statsmodels.formula.api as smf
+
+    def by_peer(read: Callable[[Path], object], path: Path) -> object:
+        return smf.ols(SALES, read(path)).fit().bse
+
+    table, jobs = sales(rows), {}
+    for end, write, read in (
+        ("csv", table.write_csv, pd.read_csv),
+        ("parquet", table.write_parquet, pd.read_parquet),
+        ("xlsx", table.write_excel, lambda path: pl.read_excel(path).to_pandas()),
+    ):
+        if not (path := FOLDER / f"sales-{rows}.{end}").exists():
+            write(path)
+        peer = "statsmodels", partial(by_peer, read, path)
+        jobs[f"`pf.fit` of a .{end} file"] = partial(pf.fit, "y", path), *peer
+    return jobs
+
+
+def _wide_jobs(columns: int) -> Jobs:
+    import pandas as pd
+    from sklearn.linear_model import RidgeCV
+
+    def by_peer() -> object:
+        X = pd.read_csv(path)
+        return RidgeCV().fit(X, X.pop("y"))
+
+    numeric_table(72, columns).write_csv(path := FOLDER / f"wide-{columns}.csv", float_precision=4)
+    return {"`pf.fit` of a wide CSV": (partial(pf.fit, "y", path), "scikit-learn", by_peer)}
+
+
+def survey() -> Iterator[Row]:
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    for jobs_of, unit, sizes in (
+        (_frame_jobs, "rows", (100, 4_000, 40_000)),
+        (_file_jobs, "rows", (100, 4_000, 40_000)),
+        (_wide_jobs, "columns", (70, 700, 7_000)),
+    ):
+        yield from across_sizes({f"{size:,} {unit}": jobs_of(size) for size in sizes}, budget=0.06)
+
+
+def commands() -> Iterator[Row]:
+    import statsmodels.formula.api as smf
+
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    ours, theirs, data, out = (FOLDER / name for name in ("model", "pickle", "new.csv", "out"))
+    pf.fit(SALES, sales(4_000)).save(ours)
+    smf.ols(SALES, sales(4_000).to_pandas()).fit().save(theirs)
+    for rows in (100, 200_000):
+        sales(rows).write_csv(data)
+        for name, flag in (("predict", "--out"), ("update", "--save")):
+            own = run(COMMAND, name, ours, data, flag, out, repeat=2)
+            other = run(WITH_SAVED + PEER_COMMANDS[name], theirs, data, out)
+            job = f"`priorfit {name}`, {rows:,} rows"
+            yield faster(job, own.seconds, "pandas and statsmodels", other.seconds)
+
+
+PARTS = [frames, csv, parquet, diabetes, survey, commands]

@@ -6,11 +6,13 @@ import socket
 import subprocess
 import sys
 import time
+from functools import partial
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client
 
 import priorfit as pf
 from priorfit._base import cluster as running
@@ -141,6 +143,28 @@ def test_ctrl_c_stops_the_job_and_writes_nothing(table, cluster, client, tmp_pat
     assert process.returncode == 130
     assert set(tmp_path.iterdir()) == set(paths)
     wait_until(lambda: not cluster.scheduler.tasks)
+
+
+def test_a_scheduler_that_dies_leaves_one_line(tmp_path):
+    options = ["--host", "127.0.0.1", "--port", "0", "--dashboard-address", "127.0.0.1:0"]
+    start = [sys.executable, "-m", "distributed.cli.dask_scheduler", "--no-dashboard", *options]
+    start += ["--scheduler-file", tmp_path / "address.json"]
+    with subprocess.Popen(start, stderr=subprocess.DEVNULL) as scheduler:
+        try:
+            with Client(scheduler_file=tmp_path / "address.json") as client:
+                command = [sys.executable, "-c", "from priorfit.cli import main; main()", "fit"]
+                command += ["a.csv", "y", "--scheduler", client.scheduler.address]
+                fit = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+                wait_until(
+                    partial(
+                        client.run_on_scheduler, lambda dask_scheduler: bool(dask_scheduler.tasks)
+                    )
+                )
+        finally:
+            scheduler.kill()
+    *_, last = lines = fit.communicate(timeout=30)[1].splitlines()
+    assert (fit.returncode, len(lines)) == (2, 2)  # the first says that there is no worker yet
+    assert last.startswith("Error: The cluster dropped the job")
 
 
 def wait_until(condition):

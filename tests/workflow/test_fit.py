@@ -309,6 +309,13 @@ def test_the_dot_passes_over_labels_dates_and_empty_columns():
     assert_allclose(trend.coef["sold"], 3)
 
 
+def test_the_dot_passes_over_a_column_of_codes_for_missing(tmp_path):
+    houses(60).with_columns(broken=-200.0, blank=None).write_csv(path := tmp_path / "air.csv")
+    fit = pf.fit("price", path, reading=pf.ReadOptions(na=-200))
+    assert fit.rows == 60
+    assert "empty: 'broken', 'blank'" in fit.summary().notes[-1]
+
+
 def test_levels_sort_by_value_and_keep_distinct_names():
     table = {
         "y": [1.0, 2, 3, 4, 5, 6],

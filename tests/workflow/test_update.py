@@ -59,3 +59,13 @@ def test_a_belief_is_not_moved_to_another_reference_level():
     fit = pf.fit("price ~ district", first, alpha=0, priors={"district[west]": pf.Normal(5, 2)})
     with pytest.raises(pf.InputError, match=r"measured from district\[north\]"):
         fit.update(houses())
+
+
+def test_numbers_in_a_column_that_began_empty_never_become_levels(tmp_path):
+    first, later = tmp_path / "first.csv", houses(seed=1).with_columns(tax=pl.col("area") / 7)
+    houses().with_columns(tax=None).write_csv(first, null_value="NA")
+    assert list(pf.fit("price", first).update(later).coef) == list(pf.fit("price", houses()).coef)
+    named = pf.fit("price ~ area + tax", first)
+    with pytest.raises(pf.InputError, match="'tax' was empty in it, and now holds a number"):
+        named.update(later)
+    assert "tax[north]" in named.update(later.with_columns(tax="district")).coef

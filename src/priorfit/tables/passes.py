@@ -3,7 +3,7 @@
 import operator
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate, islice
 
@@ -13,7 +13,7 @@ from scipy import sparse
 
 from priorfit._base.cluster import needs_one_process
 from priorfit._base.errors import InputError
-from priorfit._base.threads import parallel_map, thread_count
+from priorfit._base.threads import parallel_map, serial_blas, thread_count
 from priorfit.regression.model import Model
 from priorfit.regression.row_summary import LARGEST_SIDE
 from priorfit.regression.rows import Rows
@@ -85,7 +85,8 @@ class _Pass:
         rows = max(CHUNK_CELLS // design.row_width, 2 * design.row_width)
         rows = max(rows, min(200 * self.width, MOST_CHUNK_CELLS // design.row_width))
         chunks = _numbered(rechunk(design.batches(table), rows), design, start)
-        with _placing_errors(table, start.read):
+        # BLAS's idle threads spin against polars', which only a wide summary makes up for.
+        with _placing_errors(table, start.read), nullcontext() if self.width else serial_blas():
             while group := list(islice(chunks, 1 if self.width else thread_count())):
                 for tally in parallel_map(self._tally_chunk, group):
                     total = self._add(total, tally)

@@ -13,7 +13,7 @@ from priorfit._base.text import list_names
 from priorfit.curves import Fourier
 from priorfit.tables.arithmetic import evaluate
 from priorfit.tables.design import TIMES, Design, Numbers
-from priorfit.tables.files.text import cells_of
+from priorfit.tables.files.text import cells_of, without_gap_marks
 from priorfit.tables.formula import Factor, Formula, Term
 from priorfit.tables.source import Kind, Table
 from priorfit.tables.split import on_head, over_parts
@@ -100,8 +100,8 @@ def _survey(table: Table, kinds: Mapping[str, Kind]) -> tuple[set[str], list[str
 def _inspect_head(kinds: Mapping[str, Kind], table: Table) -> tuple[list[str], list[str], bool]:
     """The columns of labels, those with no value so far, and whether later rows could give none."""
     texts = [name for name, kind in kinds.items() if kind == "text"]
-    pieces, empty, height = [], list(kinds), 0
-    for batch in table.batches(empty) if empty else ():
+    pieces, empty, height = [], table.maybe_empty(list(kinds)), 0
+    for batch in table.batches([*texts, *empty]) if texts or empty else ():
         empty = _without_values(empty, batch)
         own = pl.DataFrame([batch[name] for name in texts])
         pieces.append(own.head(SURVEYED_ROWS - height).cast({pl.Enum: pl.String}))
@@ -116,6 +116,7 @@ def _inspect_head(kinds: Mapping[str, Kind], table: Table) -> tuple[list[str], l
 
 
 def _without_values(names: list[str], batch: pl.DataFrame) -> list[str]:
+    batch = without_gap_marks(batch, (name for name in names if batch[name].dtype == pl.String))
     gaps = dict(zip(batch.columns, batch.null_count().row(0), strict=True))
     return [name for name in names if gaps[name] == batch.height]
 

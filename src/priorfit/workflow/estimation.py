@@ -88,7 +88,7 @@ def _free_terms(model: Model, design: Design) -> Collection[int]:
     return {
         place
         for place, term in enumerate(design.terms)
-        if np.array_equal(given.get(label(term)), 0)
+        if np.array_equal(given.get(label(term), 1), 0)
         and not any(f"{factor.label}[" in name for factor in term for name in names)
     }
 

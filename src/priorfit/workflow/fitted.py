@@ -22,9 +22,10 @@ from priorfit.regression.row_summary import RowSummary, add_summaries
 from priorfit.tables.cluster import open_anywhere
 from priorfit.tables.coding import Coder
 from priorfit.tables.forking import survives_fork
+from priorfit.tables.formula import categorical
 from priorfit.tables.layout import Layout
 from priorfit.tables.passes import tally_table
-from priorfit.tables.source import ReadOptions, open_table
+from priorfit.tables.source import ReadOptions, Table, open_table
 from priorfit.tables.tally import Tally
 from priorfit.workflow.dask_predictions import predict_lazily
 from priorfit.workflow.estimation import believed_columns, cannot_update, estimate
@@ -188,11 +189,27 @@ class Fit:
         if self._update_obstacle:
             raise cannot_update(self._update_obstacle)
         table, design = open_anywhere(data, reading, scheduler), self.layout.design
+        self._check_blank_columns(table)
         tally = tally_table(table, design, self.prior, self.tally)
         layout, tally, result = estimate(design, self.prior, tally, None)
         self._check_beliefs_carry_over(layout)
         notes = list(dict.fromkeys([*self.notes, *table.notes]))
         return Fit(self.formula, self.prior, layout, tally, result, notes)
+
+    def _check_blank_columns(self, table: Table) -> None:
+        """A column with no value was taken for text, which would make a level of every number."""
+        design = self.layout.design
+        valued = {
+            factor
+            for key in self.tally.keys
+            for factor, level in zip(categorical(design.terms[key.term]), key.cell, strict=True)
+            if level is not None
+        }
+        texts = (factor for factor in design.factors if design.kind_of(factor) == "text")
+        blank = [each.label for each in texts if each not in valued and each.label in design.kinds]
+        for name, kind in table.kinds(blank).items():
+            if kind != "text":
+                raise cannot_update(f"{name!r} was empty in it, and now holds a {kind}")
 
     def _check_beliefs_carry_over(self, layout: Layout) -> None:
         believed = believed_columns(getattr(self.prior, "priors", None), self.layout)

@@ -9,6 +9,7 @@ import polars as pl
 
 from priorfit._base.checks import check_flag, check_level
 from priorfit._base.errors import InputError
+from priorfit._base.threads import serial_blas
 from priorfit._base.types import BoolArray, FloatArray
 from priorfit.regression.model import UncertainFit
 from priorfit.tables.arithmetic import inverse
@@ -48,6 +49,7 @@ class Predictor:
         rows = max(1_000, CHUNK_CELLS // design.row_width)
         return at_least_one(map(self.frame, rechunk(design.batches(table, columns), rows)))
 
+    @serial_blas()  # its idle threads would spin against polars'
     def frame(self, batch: pl.DataFrame) -> pl.DataFrame:
         layout, model, estimate = self.fit.layout, self.fit.prior, self.fit.estimate
         coder = Coder(layout.design, batch)

@@ -138,3 +138,12 @@ def test_any_bytes_give_a_table_or_a_clear_error(saved, pieces):
     with suppress(InputError):
         table = saved(b"".join(pieces))
         assert table.read().columns == table.columns
+
+
+@pytest.mark.parametrize(("group", "heights"), [(20, {40}), (60, {60}), (360, {100, 60})])
+def test_parquet_is_cut_at_its_row_groups(group, heights, small_chunks, tmp_path):
+    table = pl.DataFrame({"x": range(360)}).cast(float)
+    table.to_pandas().to_parquet(tmp_path / "groups.parquet", row_group_size=group)
+    batches = list(open_table(tmp_path / "groups.parquet").batches())
+    assert {batch.height for batch in batches} == heights
+    assert pl.concat(batches).equals(table)

@@ -141,7 +141,8 @@ class Columns:
             return partial(self._read_truths, name, pl.Boolean if kind == "boolean" else pl.Float64)
         if kind != "number":
             return dates.DateReader.learn(name, self.part, kind, cells)
-        decimal = self.part.options.decimal or shown_decimal(cells, lead=5)
+        lead = 1 if is_bare and "," not in "".join(cells) else 5  # no cell could dissent
+        decimal = self.part.options.decimal or shown_decimal(cells, lead)
         decimal = decimal or (self._decimal if cells else None)
         if is_bare or not cells:
             return NumberReader(name, self.part, decimal, is_plain=True)

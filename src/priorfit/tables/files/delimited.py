@@ -45,6 +45,7 @@ class DelimitedPart(Part):
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
         super().__init__(name, options)
         self.path = path
+        self._footer_bytes: int | None = None
         with self._placing_faults(lambda: 0):
             start, _ = next(read_text(path, self, EDGE_BYTES), (b"", 0))
         if 4 * start.count(b"\0") > len(start):
@@ -117,20 +118,19 @@ class DelimitedPart(Part):
                 yield held, held_share
                 held, held_share = b"", 0.0
             held, held_share = held + block, held_share + share
-        if block := self._without_footer(held):
+        if self._footer_bytes is None:
+            self._footer_bytes = len(self._footer(held))
+        if block := held[: len(held) - self._footer_bytes]:
             yield block, held_share
 
-    def _without_footer(self, block: bytes) -> bytes:
+    def _footer(self, block: bytes) -> bytes:
         start = whole_records(block[: -max(EDGE_BYTES, 64 * self.layout.width)], self.separator)
         try:
             tail = list(split_rows(block[start:], self.separator))
         except Unreadable:
-            return block  # loading it names the line
+            return b""  # loading it names the line
         kept = count_data_rows(tail, self.layout, self)
-        if kept == len(tail):
-            return block
-        footer = block[start:].split(b"\n", tail[kept].line)[-1]
-        return block[: -len(footer)]
+        return block[start:].split(b"\n", tail[kept].line)[-1] if kept < len(tail) else b""
 
     def _load(
         self, index: int, block: bytes, names: Sequence[str], plain: Mapping[str, str | None]
@@ -175,7 +175,8 @@ class DelimitedPart(Part):
         is_proven = len(wanted) == width and not columns[width - 1].has_nulls()
         if not is_proven and not is_rectangular(block, self.separator, width):
             return None
-        if b'"' in block and any(_hides_quotes(column) for column in columns.values()):
+        # One letter is much quicker to look for than two.
+        if b'"' in block and b' "' in block and any(map(_hides_quotes, columns.values())):
             return None
         if width > 1 and blank_rows(list(columns.values())).any():
             # Only the other columns can tell a blank row from one with missing values.

@@ -57,7 +57,10 @@ def _take_apart(data: Any) -> tuple[Sequence[object], int, Callable[[int], Any]]
     if isinstance(data, Mapping):
         return list(data), _common_length(data), list(data.values()).__getitem__
     if _is_pandas(data, "DataFrame"):  # narwhals refuses repeated names, and needs pyarrow
-        return list(data.columns), len(data), lambda position: data.iloc[:, position]
+        labels = data.columns.tolist()
+        if data.columns.is_unique and all(type(label) is str for label in labels):
+            return labels, len(data), lambda position: data[labels[position]]  # the quick way
+        return labels, len(data), lambda position: data.iloc[:, position]
     if isinstance(data, pl.DataFrame):
         return data.columns, data.height, data.to_series
     if hasattr(data, "__arrow_c_array__") and hasattr(data, "num_columns"):  # a record batch

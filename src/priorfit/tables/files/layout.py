@@ -30,6 +30,10 @@ class Row(NamedTuple):
         return [cell for cell in self.cells if cell.strip(",;")]
 
     @property
+    def is_blank(self) -> bool:
+        return not any(cell.strip(",;") for cell in self.cells)
+
+    @property
     def is_labels(self) -> bool:
         return not any(map(is_number, self.cells))
 
@@ -52,7 +56,7 @@ def tidy(name: str) -> str:
 
 def find_layout(head: Sequence[Row], end: int, part: Part) -> Layout:
     """The layout shown by a file's first rows, which take up ``end`` lines."""
-    rows = [row for row in head if row.filled]
+    rows = [row for row in head if not row.is_blank]
     if not rows:
         raise InputError(f"{part.name} is empty.")
     if part.options.header_row == 0:
@@ -125,7 +129,7 @@ def _note_unnamed(header: Row, body: Sequence[Row], part: Part) -> None:
 
 def count_data_rows(tail: Sequence[Row], layout: Layout, part: Part) -> int:
     """How many of a file's last rows come before its footer."""
-    rows = [row for row in tail if row.filled]
+    rows = [row for row in tail if not row.is_blank]
     if part.options.footer_rows is not None:
         del rows[max(0, len(rows) - part.options.footer_rows) :]
     else:

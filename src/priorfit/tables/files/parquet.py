@@ -1,10 +1,8 @@
 """Parquet, a slice at a time: polars' own batches read ahead by hundreds of megabytes."""
 
-import math
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -13,9 +11,6 @@ from priorfit._base.errors import InputError
 from priorfit.tables.files.layout import tidy
 from priorfit.tables.files.options import ReadOptions
 from priorfit.tables.files.part import SlicedPart
-
-# Writers' row groups are no longer than this unless they are told otherwise.
-LONGEST_USUAL_GROUP = 2**20
 
 
 class ParquetPart(SlicedPart):
@@ -31,17 +26,13 @@ class ParquetPart(SlicedPart):
         kept = [(tidy(name), n) for n, name in enumerate(stored) if not name.startswith("__index_")]
         self.columns, self.positions = [name for name, _ in kept], dict(kept)
 
-    def chunk_rows(self, wanted: int) -> int:
-        """Whole row groups, or equal shares of one: a slice across two decodes both."""
+    def chunk_rows(self, names: Sequence[str], wanted: int) -> int:
+        """Whole row groups, unless they are very long: a slice across two decodes both."""
         if len(self.rows) <= wanted:
             return wanted
-        group = self._group_rows
-        return math.ceil(group / math.ceil(group / (2 * wanted))) * max(1, wanted // group)
-
-    @cached_property
-    def _group_rows(self) -> int:
-        """polars does not tell it, but leaves a column in the pieces in which it was stored."""
-        return self.load(self.columns[:1], 0, LONGEST_USUAL_GROUP)[0].chunk_lengths()[0]
+        # polars does not tell their length, but leaves a column in the pieces that were stored.
+        group = max(self.load(names[:1], 0, 2 * wanted)[0].chunk_lengths())
+        return group * max(1, wanted // group)
 
     def load(self, names: Sequence[str], start: int, length: int) -> list[pl.Series]:
         wanted = pl.nth([self.positions[name] for name in names])

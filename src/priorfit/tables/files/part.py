@@ -64,13 +64,13 @@ class SlicedPart(Part):
     def place(self, start: int, row: int) -> str:
         return f"{self.name}, row {start + row + 1}"
 
-    def chunk_rows(self, wanted: int) -> int:
+    def chunk_rows(self, names: Sequence[str], wanted: int) -> int:
         """A length of chunk near the one wanted that suits the way the rows are stored."""
         return wanted
 
     def chunks(self, names: Sequence[str], plain: Mapping[str, str | None]) -> Iterator[Chunk]:
         rows = self.rows
-        step = self.chunk_rows(max(LEAST_CHUNK_ROWS, CHUNK_CELLS // max(16, len(names))))
+        step = self.chunk_rows(names, max(LEAST_CHUNK_ROWS, CHUNK_CELLS // max(16, len(names))))
         cuts = range(rows.start - rows.start % step + step, rows.stop, step)
         for start, stop in pairwise([rows.start, *cuts, rows.stop] if rows else []):
             load = partial(self.load, names, start, stop - start)
