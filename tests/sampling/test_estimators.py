@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
 import priorfit as pf
-from priorfit.regression.sampling import chains, memory, running
+from priorfit.regression.sampling import chains, memory, running, schedule
 
 both_priors = pytest.mark.parametrize("estimator", [pf.BayesianLasso, pf.Horseshoe])
 both_shapes = pytest.mark.parametrize("shape", [(40, 5), (15, 24)], ids=["tall", "wide"])
@@ -78,6 +78,23 @@ def test_copies_that_disagree_measure_the_noise():
     X, y = problem((15, 60))
     y = y.repeat(3) + np.tile([-0.01, 0, 0.01], 15)
     assert_allclose(pf.Horseshoe(draws=100).fit(X.repeat(3, 0), y).noise_sd_, 0.01, rtol=0.2)
+
+
+@allow_short_runs
+@both_priors
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_sweeps_on_sparse_rows_make_the_same_draws(estimator, fit_intercept, monkeypatch):
+    routes, rng = [], np.random.default_rng(0)
+    monkeypatch.setattr(  # the same cost gives the same schedule
+        schedule, "_sweep_cost", lambda design, _: routes.append(design.sparse.lean.size) or 2e5
+    )
+    X = sparse.random_array((500, 210), density=0.02, rng=rng).toarray()
+    X[:, 0], X[:, 5] = rng.normal(3, 1, 500), 0.0
+    y, counts = 4 + X[:, :3] @ [1, 5, -4] + rng.normal(size=500), rng.integers(0, 4, 500)
+    model = estimator(draws=5, chains=1, fit_intercept=fit_intercept)
+    dense, thin = (model.fit(each, y, counts).draws_["coef"] for each in (X, sparse.csr_array(X)))
+    assert (routes[0], routes[-1]) == (0, 210)
+    assert_allclose(thin, dense, rtol=1e-4, atol=1e-6)
 
 
 @both_shapes

@@ -72,9 +72,8 @@ def p_values(shape, prior, schedule, *, believed=None, replicates=1200, capacity
         y = X @ coef + noise * rng.normal(size=n_rows)
         design = make_design(np.column_stack([X, y]), n_rows + PRIOR_DOF)._replace(floor=PRIOR_DOF)
         scalars = np.array([noise, scale, 0.7, 0.4, 0.0])
-        state = State(
-            coef, variances, design.response - coef @ design.columns, scalars, rng.permutation(size)
-        )
+        residual = design.response - coef @ design.columns[:-1]
+        state = State(coef, variances, residual, scalars, rng.permutation(size))
         focus = new_focus(design, state, np.resize([1.0, 6.0, 2.0], size))
         parts = design, believed or prior, schedule, state, new_scratch(design), group, focus
         start = coef[0]

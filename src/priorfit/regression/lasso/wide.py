@@ -112,7 +112,7 @@ class WideProblem(Problem):
         gram.ravel()[:: varying.size + 1] = np.nan
         given = correlations, self.penalty.take(varying), alphas
         coef = solve_on_gram(gram, *given, start[varying], block.shape[1], block)
-        used = coef.any(axis=0).nonzero()[0]
+        used = np.flatnonzero(coef.any(axis=0))
         kept = coef[:, used]
         gap = duality_gaps(coef, correlations - kept @ gram[used], *given)
         advance(alphas.size)

@@ -25,6 +25,7 @@ from priorfit.regression.sampling.memory import check_memory
 from priorfit.regression.sampling.moves.state import Prior
 from priorfit.regression.sampling.problem import is_wide, make_problem
 from priorfit.regression.sampling.running import run_chains, usual_draws
+from priorfit.regression.sampling.sparse_rows import sweep_rows
 
 MOST_CHAINS = 1000
 # A learned rate's square has an exponential prior with this mean.
@@ -68,15 +69,19 @@ class SampledModel(Model):
         # The summary of sparse rows can itself be too large, so this cannot wait for it.
         n_rows = len(rows.y) if rows.counts is None else int(np.count_nonzero(rows.counts))
         self._check_memory(n_rows, rows.y.shape[1], columns.penalty_factors(self.penalty_factor))
-        return super().fit_rows(rows, columns)
+        return self.fit_summaries(self.summarize(rows), columns, rows)
 
-    def fit_summaries(self, summaries: Sequence[RowSummary], columns: Columns) -> list[SampledFit]:
+    def fit_summaries(
+        self, summaries: Sequence[RowSummary], columns: Columns, rows: Rows | None = None
+    ) -> list[SampledFit]:
         factors = columns.penalty_factors(self.penalty_factor)
         _check_range(np.where(factors, factors, 1.0), "penalty_factor")
         with serial_blas():  # BLAS rounds differently on threads, and a seed fixes every bit
             summary = add_summaries(summaries)
             self._check_memory(summary.n_rows, summary.n_targets, factors)
-            fits = [self._sample(summary, columns, factors, at) for at in range(summary.n_targets)]
+            fits = [
+                self._sample(summary, columns, factors, at, rows) for at in range(summary.n_targets)
+            ]
         for fit in fits:
             if not fit.diagnostics.converged:
                 warnings.warn(convergence_problem(fit), ConvergenceWarning, stacklevel=4)
@@ -88,11 +93,18 @@ class SampledModel(Model):
         check_memory(self.chains, draws, factors.size, side, n_targets)
 
     def _sample(
-        self, summary: RowSummary, columns: Columns, factors: FloatArray, target: int
+        self,
+        summary: RowSummary,
+        columns: Columns,
+        factors: FloatArray,
+        target: int,
+        rows: Rows | None,
     ) -> SampledFit:
         distinct = count_distinct_rows(summary, target)
         options = {"fit_intercept": self.fit_intercept, "standardize": self.standardize}
         problem = make_problem(distinct, columns, factors, target, **options)
+        if rows is not None and distinct is summary:
+            problem = sweep_rows(problem, rows, target)
         prior = self.prior(distinct, int(np.count_nonzero(problem.design.squares)))
         generators = np.random.Generator(np.random.SFC64(self.random_state)).spawn(self.chains)
         with track("Sampling, sweeps made") as report:

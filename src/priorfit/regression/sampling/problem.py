@@ -165,4 +165,4 @@ def _design(matrix: FloatArray, gram: FloatArray, dof: float, resolution: float)
     stored[:, :n_rows] = matrix.T
     squares = column_squares(matrix[:, :-1])
     floor = dof * resolution**2
-    return Design(stored[:-1], stored[-1], squares, np.ones(width - 1), gram, n_rows, dof, floor)
+    return Design(stored, stored[-1], squares, np.ones(width - 1), gram, n_rows, dof, floor)

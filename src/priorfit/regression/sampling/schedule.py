@@ -10,6 +10,7 @@ from priorfit.regression.sampling.chains import Chains
 from priorfit.regression.sampling.diagnostics import diagnose
 from priorfit.regression.sampling.moves.state import LAST_MEMBERS, Design, Schedule
 from priorfit.regression.sampling.moves.step import FLOW_PROPOSALS
+from priorfit.regression.sampling.sparse_rows import ENTRY_COST
 
 WARM_UP_DRAWS = 100
 COLLAPSE_PERIOD, COLLAPSE_SIZE = 6, 12
@@ -103,6 +104,8 @@ def _step_cost(chains: Chains, schedule: Schedule) -> float:
 
 def _sweep_cost(design: Design, flow_proposals: int) -> float:
     length = design.n_rows / 2 if design.gram.size else design.n_rows
+    if design.sparse.lean.size:
+        length = ENTRY_COST / 2 * design.sparse.values.size / design.sparse.lean.size
     each = 70 + 0.35 * length + flow_proposals * (10 + 0.2 * length)
     return 300 + len(design.squares) * each
 

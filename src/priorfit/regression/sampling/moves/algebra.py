@@ -89,12 +89,30 @@ def extent(design: Design, column: int) -> int:
 
 @compiled(forceinline=True)
 def dot_column(design: Design, column: int, vector: FloatArray) -> float:
-    return dot(design.columns[column], vector, extent(design, column))
+    starts, rows, values, lean = design.sparse
+    if not lean.size:
+        return dot(design.columns[column], vector, extent(design, column))
+    total = -lean[column] * vector[-1]
+    for at in range(starts[column], starts[column + 1]):
+        total += values[at] * vector[rows[at]]
+    return total
 
 
 @compiled(forceinline=True)
 def add_column(vector: FloatArray, factor: float, design: Design, column: int) -> None:
-    add_multiple(vector, factor, design.columns[column], extent(design, column))
+    starts, rows, values, lean = design.sparse
+    if not lean.size:
+        add_multiple(vector, factor, design.columns[column], extent(design, column))
+        return
+    vector[-1] += factor * lean[column]
+    for at in range(starts[column], starts[column + 1]):
+        vector[rows[at]] += factor * values[at]
+
+
+@compiled(forceinline=True)
+def squared_length(design: Design, vector: FloatArray) -> float:
+    squares = dot(vector, vector, len(vector))
+    return squares - 2 * vector[-1] ** 2 if design.sparse.lean.size else squares
 
 
 @compiled(forceinline=True)
@@ -127,15 +145,16 @@ def solve_lower(upper: FloatArray, vector: FloatArray) -> None:
 
 
 @compiled()
-def absorb_row(upper: FloatArray, row: FloatArray, start: int) -> None:
-    """Rotate ``row``, which is zero before ``start``, into R, so that R'R gains its square."""
-    for i in range(start, len(upper)):
-        length = np.sqrt(upper[i, i] ** 2 + row[i] ** 2)
-        if length > 0:
-            cosine, sine = upper[i, i] / length, row[i] / length
-            kept, spent = upper[i, i:], row[i:]
-            for k in range(len(kept)):
-                kept[k], spent[k] = (
-                    cosine * kept[k] + sine * spent[k],
-                    cosine * spent[k] - sine * kept[k],
-                )
+def absorb_rows(upper: FloatArray, rows: FloatArray) -> None:
+    """Rotate ``rows`` into R, so that R'R gains their squares."""
+    for i in range(len(upper)):
+        for row in range(len(rows)):
+            kept, spent = upper[i, i:], rows[row, i:]
+            if spent[0] ** 2 > 0:
+                length = np.sqrt(kept[0] ** 2 + spent[0] ** 2)
+                cosine, sine = kept[0] / length, spent[0] / length
+                for k in range(len(kept)):
+                    kept[k], spent[k] = (
+                        cosine * kept[k] + sine * spent[k],
+                        cosine * spent[k] - sine * kept[k],
+                    )

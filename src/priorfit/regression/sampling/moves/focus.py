@@ -41,7 +41,7 @@ def zoom_in(design: Design, state: State, focus: Focus, rng: Generator) -> tuple
     size = count + 1
     lines = part.columns[:size], design.response, part.squares[:size], part.widths[:size]
     return (
-        Design(*lines, part.gram, design.n_rows, design.dof, design.floor),
+        Design(*lines, part.gram, design.n_rows, design.dof, design.floor, design.sparse),
         State(
             own.coef[:size], own.variances[:size], state.residual, state.scalars, own.order[:count]
         ),

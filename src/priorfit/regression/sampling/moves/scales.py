@@ -6,8 +6,8 @@ from numpy.random import Generator
 from priorfit._base.types import FloatArray
 from priorfit.regression.sampling.moves.algebra import (
     add_column,
-    dot,
     set_multiple,
+    squared_length,
 )
 from priorfit.regression.sampling.moves.compiling import compiled
 from priorfit.regression.sampling.moves.priors import accept, log_scale_prior
@@ -34,7 +34,7 @@ def draw_noise(design: Design, prior: Prior, state: State, rng: Generator) -> No
     """A learned scale moves against the noise, so that the coefficients' prior stays as it is."""
     noise, scale = state.scalars[NOISE], state.scalars[SCALE]
     size = len(state.coef)
-    squares = design.floor + dot(state.residual, state.residual, len(state.residual))
+    squares = design.floor + squared_length(design, state.residual)
     if not prior.learned:
         for column in range(size):
             squares += state.coef[column] ** 2 / state.variances[column]
@@ -66,7 +66,7 @@ def rescale(
     residual, length = scratch.vector, len(state.residual)
     stride = state.scalars[FLOW_STRIDE]
     direction = np.copysign(0.5 + rng.random(), rng.random() - 0.5)
-    squares = dot(state.residual, state.residual, length)
+    squares = squared_length(design, state.residual)
     for _ in range(proposals):
         growth = np.exp(direction * stride)
         gain = _flow(design, prior, state.variances, scale, growth, ratios)
@@ -74,7 +74,7 @@ def rescale(
         set_multiple(residual, 1.0, state.residual, length)
         for column in range(len(ratios)):
             add_column(residual, (1 - ratios[column]) * state.coef[column], design, column)
-        new_squares = dot(residual, residual, length)
+        new_squares = squared_length(design, residual)
         accepted = accept(gain + (squares - new_squares) / (2 * noise**2), rng)
         if accepted:
             scale, squares = scale * growth, new_squares

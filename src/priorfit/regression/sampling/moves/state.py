@@ -16,17 +16,33 @@ PANEL = 256
 NOISE, SCALE, BLOCK_STRIDE, FLOW_STRIDE, LAST_MEMBERS = range(5)
 
 
+class SparseColumns(NamedTuple):
+    """Column ``j`` is its stored values less ``lean[j]`` times the intercept's unit vector.
+
+    A vector among these rows is not centred either. It ends with its part along the intercept.
+    """
+
+    starts: NDArray[np.uintp]
+    rows: NDArray[np.uint32]
+    values: FloatArray
+    lean: FloatArray
+
+
+DENSE = SparseColumns(np.empty(0, np.uintp), np.empty(0, np.uint32), np.empty(0), np.empty(0))
+
+
 class Design(NamedTuple):
     """A regression with no intercept and no free column, scaled so that one prior fits all."""
 
-    columns: FloatArray  # one to a row, padded
-    response: FloatArray  # padded
+    columns: FloatArray  # of [X, y], one to a row, padded
+    response: FloatArray  # the last of those, or y among the sparse rows
     squares: FloatArray  # of each column
     widths: FloatArray  # of each horseshoe prior, over the global scale: 1, except in a focus
     gram: FloatArray  # of [X, y] for tall data, whose columns form a triangle; empty if wide
     n_rows: int  # before padding
     dof: float
     floor: float  # added to every residual sum of squares, so that an exact fit stays proper
+    sparse: SparseColumns = DENSE  # if not empty, the columns that the residual is made of
 
 
 class Prior(NamedTuple):
@@ -103,14 +119,13 @@ def aligned_copy(values: ArrayLike) -> FloatArray:
 
 
 def new_scratch(design: Design) -> Scratch:
-    n_columns, length = design.columns.shape
     wide_side = 0 if design.gram.size else design.n_rows
     return Scratch(
         factors=aligned_zeros(2, design.n_rows, design.n_rows),
         crossed=aligned_zeros(wide_side, wide_side),
-        panel=aligned_zeros(PANEL, wide_side),
-        vector=aligned_zeros(length),
-        ratios=aligned_zeros(n_columns + 1),
+        panel=aligned_zeros(PANEL if wide_side else LANES, design.n_rows),
+        vector=aligned_zeros(len(design.response)),
+        ratios=aligned_zeros(len(design.columns)),
         sizes=np.zeros(3, np.int32),
     )
 

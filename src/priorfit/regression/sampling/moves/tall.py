@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from priorfit._base.types import FloatArray
 from priorfit.regression.sampling.moves.algebra import (
-    absorb_row,
+    absorb_rows,
     cholesky,
     dot,
     set_multiple,
@@ -40,7 +40,7 @@ def factor_tall(
     for i in range(size + 1):
         sound &= upper[i, i] ** 2 > WEAK_PIVOT * design.gram[i, i]
     if not sound:
-        _factor_by_rotations(design, variances, growth, upper, scratch.vector)
+        _factor_by_rotations(design, variances, growth, upper, scratch.panel)
     volume = 0.0
     for i in range(size):
         volume += np.log(upper[i, i] * growth)
@@ -49,18 +49,18 @@ def factor_tall(
 
 @compiled()
 def _factor_by_rotations(
-    design: Design, variances: FloatArray, growth: float, upper: FloatArray, row: FloatArray
+    design: Design, variances: FloatArray, growth: float, upper: FloatArray, rows: FloatArray
 ) -> None:
     """The same factor without squaring, for close fits and for dependent columns."""
     size = len(variances)
     for i in range(size + 1):
-        for k in range(i, size):
+        for k in range(i, size + 1):
             upper[i, k] = design.columns[k, i]
-        upper[i, size] = design.response[i]
-    for i in range(size):
-        row[:] = 0.0
-        row[i] = 1 / (growth * np.sqrt(variances[i]))
-        absorb_row(upper, row, i)
+    for first in range(0, size, len(rows)):  # several at once, to pass over the factor less often
+        rows[:] = 0.0
+        for i in range(first, min(first + len(rows), size)):
+            rows[i - first, i] = 1 / (growth * np.sqrt(variances[i]))
+        absorb_rows(upper, rows)
 
 
 @compiled()
