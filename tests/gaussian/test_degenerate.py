@@ -1,5 +1,6 @@
 """Tiny, tied and constant data: every outcome is the right answer or a clear error."""
 
+import mpmath
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -100,3 +101,44 @@ def test_raw_columns_in_extreme_units_give_the_same_fit(alpha):
     expected = pf.Ridge(alpha, standardize=False).fit(X, y).coef_
     model = pf.Ridge(alpha, standardize=False).fit(X * 1e-100, y * 1e100)
     assert_allclose(model.coef_ / 1e200, expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize("priors", [None, {0: pf.Normal(0, 5), 1: pf.Normal(0, 5)}])
+@pytest.mark.parametrize(
+    ("shape", "n_rows"),
+    [((82, 100), 130), ((60, 100), 600), ((10, 100), 900), ((12, 20), 20), ((99, 100), 102)],
+)
+def test_resampled_rows_keep_the_noise_of_the_distinct_ones(shape, n_rows, priors):
+    X, y = twin.problem(*shape)
+    rows = np.arange(n_rows) % len(y)
+    plain, copied = (pf.Ridge(priors=priors).fit(X[each], y[each]) for each in (slice(None), rows))
+    assert_allclose(copied.noise_sd_, plain.noise_sd_, rtol=0.3)
+
+
+def test_an_identifier_with_two_copied_rows_keeps_the_noise():
+    rng = np.random.default_rng(0)
+    x, rows = rng.normal(size=300), np.arange(302) % 300
+    table = {"x": x, "y": x + rng.normal(size=300), "id": np.array([f"a{i}" for i in range(300)])}
+    copied = {name: values[rows] for name, values in table.items()}
+    fits = [pf.fit("y ~ x + id", each) for each in (table, copied)]
+    assert_allclose(*(fit.estimate.noise_sd for fit in fits), rtol=0.1)
+
+
+def test_noise_free_indicators_are_believed_and_noted():
+    X = np.column_stack([np.eye(12)[np.arange(200) % 12], np.arange(200.0)])
+    model = pf.Ridge().fit(X, X @ np.arange(13.0))
+    assert model.noise_sd_ < 1e-9
+    assert "The fit is exact" in model.summary().notes[0]
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_one_huge_raw_column_in_wide_data_keeps_its_digits(layout):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(8, 400)) * (rng.random((8, 400)) < 0.03), rng.normal(size=8)
+    X[:, 0] = 1e8 * rng.normal(size=8)
+    model = pf.Ridge(1.0, standardize=False, fit_intercept=False, noise_sd=1).fit(layout(X), y)
+    with mpmath.workdps(60):
+        exact, response = mpmath.matrix(X.tolist()), mpmath.matrix(y.tolist())
+        pulled = exact[:, 0].T * (exact * exact.T + mpmath.eye(8)) ** -1
+        coef, se = float((pulled * response)[0]), float((1 - (pulled * exact[:, 0])[0]) ** 0.5)
+    assert_allclose([model.coef_[0], model.coef_se_[0]], [coef, se], rtol=1e-6)

@@ -266,3 +266,10 @@ def test_sparse_rows_get_the_intervals_of_dense_ones(offset):
         np.subtract(*model.predict_interval(rows, noise=False)) for rows in (sparse.csr_array(X), X)
     ]
     assert_allclose(*widths, rtol=1e-10)
+
+
+@pytest.mark.parametrize("factors", [{"c": 0}, pd.Series({"c": 0, "b": 1, "a": 2})])
+def test_a_path_reads_penalties_by_name(factors):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 3)), columns=list("abc"))
+    path = pf.ridge_path(X, X.sum(axis=1), [100], penalty_factor=factors)
+    assert_allclose(path.coef[0], pf.Ridge(100, penalty_factor=factors).fit(X, X.sum(axis=1)).coef_)

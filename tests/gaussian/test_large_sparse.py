@@ -74,3 +74,27 @@ def test_the_kernel_for_many_sparse_rows_gives_the_dense_fit(estimator):
     X.data[-2] = np.nan
     with pytest.raises(pf.InputError, match="NaN"):
         clone(estimator).fit(X, y)
+
+
+@pytest.mark.parametrize("shape", [(1000, 500), (500, 1000)])
+@pytest.mark.parametrize("kind", ["rounding", "huge alpha", "huge values", "one huge column"])
+def test_iteration_gives_the_dense_fit_on_awkward_scales(shape, kind):
+    X, y, weights = sparse_problem(*shape, 0.01)
+    X, model = X.toarray(), pf.Ridge(1e160 if kind == "huge alpha" else 3.0)
+    if kind == "rounding":
+        X[:, -1] = np.where(weights, 0.3, 0.1 + 0.2)
+    if kind == "one huge column":
+        X[:, -1] *= 1e8
+    if kind == "huge values":
+        X *= 1e100
+    model.set_params(standardize=kind == "rounding")
+    expected = clone(model).fit(X, y).predict(X)
+    assert_allclose(model.fit(sparse.csr_array(X), y).predict(X), expected, rtol=1e-8)
+
+
+def test_the_deferred_posterior_keeps_the_penalties_of_the_fit():
+    X, y, _ = sparse_problem(1000, 500, 0.01)
+    factors = np.ones(500)
+    model = pf.Ridge(3.0, penalty_factor=factors).fit(X, y)
+    factors[:] = 1e4
+    assert_allclose(model.posterior_.mean(), model.coef_, atol=1e-7)

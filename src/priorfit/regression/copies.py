@@ -4,12 +4,19 @@ More columns than distinct rows can fit any response, and a copy then seems to p
 no noise. A summary shows copies only as a low rank, and must not tell them from ``sample_weight``.
 """
 
+# Fewer directions than this are more often a made-up example than all the distinct rows.
+LEAST_RANK = 8
+
 
 def could_be_copies(rank: int, dof: float, n_varying: int) -> bool:
     """Whether to doubt an exact fit that takes ``rank`` of the rows' ``dof`` degrees of freedom.
 
-    It is believed where the rank is very small for the rows, or where the rows outnumber the
-    ``n_varying`` columns and these have most of the rank that they could.
+    Copies leave the ``n_varying`` columns short of full rank. So do sets of indicators, but by a
+    third at most, and their exact fit is believed once many spare rows bear it out.
     """
-    is_wide = dof < n_varying or 2 * rank < n_varying
-    return is_wide and rank < dof <= rank * max(rank, 2)
+    if rank >= min(dof, n_varying):
+        return False
+    is_far_short = 3 * rank < 2 * n_varying
+    if rank < LEAST_RANK:
+        return (is_far_short or dof < n_varying) and dof <= rank * max(rank, 2)
+    return is_far_short or dof <= 3 * rank

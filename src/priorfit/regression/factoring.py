@@ -21,6 +21,8 @@ from priorfit.regression.row_blocks import (
 
 # Sums of products lose the digits of a column of which others explain all but this share.
 WEAK_SHARE = 1e-4
+# An inverse that inflates rounding by up to this factor keeps 11 digits.
+MOST_INFLATION = 1e5
 # Below this many multiplications Householder's method is as quick as the sums of products.
 SMALL_WORK = 200_000
 # With more targets than this, and than twice the columns, their own products are most of the work.
@@ -84,7 +86,7 @@ def root_of_inverse(gram: FloatArray, sizes: FloatArray | float) -> FloatArray |
         if failed:
             return None
         root = lapack.dtrtri(upper, overwrite_c=True)[0]
-    return root if (column_squares(root.T) * sizes).max() * WEAK_SHARE <= 10 else None
+    return root if (column_squares(root.T) * sizes).max() <= MOST_INFLATION else None
 
 
 def _by_householder(blocks: RowBlocks) -> tuple[FloatArray, FloatArray]:
@@ -124,7 +126,8 @@ def _by_projection(blocks: RowBlocks) -> tuple[FloatArray, FloatArray] | None:
     means = totals[0, 1:] / totals[0, 0]
     scatter = totals[1:-1, 1:] - np.outer(totals[1:-1, 0], means)
     squares, own_squares = totals[-1, 1:], totals[-1, 1 + size :]
-    root = root_of_inverse(scatter[:, :size].copy(), 10 * squares[:size])
+    # A summary may be added to, so its columns are held to the stricter test of weakness.
+    root = root_of_inverse(scatter[:, :size].copy(), squares[:size] * (MOST_INFLATION * WEAK_SHARE))
     if root is None:
         return None
     factor = np.vstack([root.T @ scatter, np.zeros(len(means))])

@@ -11,7 +11,13 @@ from scipy import sparse
 from priorfit._base.errors import InputError
 from priorfit._base.types import EPSILON, FloatArray, IntArray, Matrix
 from priorfit.regression.factoring import factor_rows, triangle
-from priorfit.regression.row_blocks import RowBlocks, check_squares, column_squares, dense
+from priorfit.regression.row_blocks import (
+    DENSE_SHARE,
+    RowBlocks,
+    check_squares,
+    column_squares,
+    dense,
+)
 from priorfit.regression.rows import Rows
 
 # A square matrix of this side takes 1.8 GB, and a fit holds several.
@@ -86,8 +92,12 @@ class RowSummary:
 
     @cached_property
     def _sd(self) -> FloatArray:
-        sd = np.sqrt(self.squares / self.weight)
-        return sd * (sd > EPSILON * np.abs(self.mean))
+        return beyond_rounding(np.sqrt(self.squares / self.weight), self.mean)
+
+
+def beyond_rounding(sd: FloatArray, mean: FloatArray) -> FloatArray:
+    """``sd``, or zero where it is only the rounding of values near ``mean``."""
+    return sd * (sd > EPSILON * np.abs(mean))
 
 
 def summarize(rows: Rows, chosen: IntArray | None = None) -> RowSummary:
@@ -154,7 +164,7 @@ def check_size(n_rows: int, n_columns: int) -> None:
         raise InputError(
             f"X has {n_rows:,} rows and {n_columns:,} columns. An exact posterior needs one of the "
             f"two to be at most {LARGEST_SIDE:,}. The lasso has no such limit, and nor has ridge's "
-            "estimate at a given alpha on sparse X."
+            f"estimate at a given alpha on a sparse X that is under {DENSE_SHARE:.0%} filled."
         )
 
 

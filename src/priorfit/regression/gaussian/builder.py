@@ -1,10 +1,9 @@
 """From a solved system to the fit of each target."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -25,9 +24,12 @@ class FitBuilder:
     noise_sd: float | None
 
     def flat(
-        self, solution: Solution, targets: Sequence[int], extras: Iterable[dict[str, Any]] = ()
+        self,
+        solution: Solution,
+        targets: Sequence[int],
+        further: Callable[[int], dict[str, Any]] | None = None,
     ) -> list[GaussianFit]:
-        """The fits of least squares. ``extras`` are each target's further fields, for ridge."""
+        """The fits of least squares. ``further`` gives the fields that ridge adds to each."""
         system, summary, size = self.system, self.system.summary, self.columns.size
         center, coefs, places = system.center[:size], solution.coef.T, np.add(size, targets)
         rss = column_squares(solution.residuals)
@@ -47,19 +49,18 @@ class FitBuilder:
             dependence=system.free.dependence,
         )
         intercepts, totals = system.center[places] - coefs @ center, system.lengths[places] ** 2
-        figures = np.array([intercepts, noise_sds, rss, totals]).T.tolist()
-        each = zip(coefs, figures, cycle(solution.covariances), cycle(extras or [{}]))
+        covariances = solution.covariances  # one for each target, or one that they share
         return [
             build(
-                coef=coef,
-                intercept=intercept,
-                noise_sd=noise_sd,
-                rss=own_rss,
-                total_squares=total,
-                covariance=covariance,
-                **extra,
+                coef=coefs[at],
+                intercept=intercepts.item(at),
+                noise_sd=noise_sds.item(at),
+                rss=rss.item(at),
+                total_squares=totals.item(at),
+                covariance=covariances[at % len(covariances)],
+                **(further(at) if further else {}),
             )
-            for coef, (intercept, noise_sd, own_rss, total), covariance, extra in each
+            for at in range(len(targets))
         ]
 
     def _constant(self) -> IntArray:
@@ -81,16 +82,16 @@ class FitBuilder:
         squares = np.maximum(squares, system.rounding_rss.take(targets))
         residual_part = log_noise_evidence(squares, system.dof, self.noise_sd)
         evidences = residual_part - solution.log_det / 2 + system.log_constant
-        both = np.array([evidences, evidences if integrated is None else integrated]).T.tolist()
-        priors = [(alpha, system.reach / math.sqrt(alpha or 1.0)) for alpha in alphas]
-        extras = [
-            {
-                "alpha": alpha,
+        overall = evidences if integrated is None else integrated
+        prior_scales = [system.reach / math.sqrt(alpha or 1.0) for alpha in alphas]
+        return self.flat(
+            solution,
+            targets,
+            lambda at: {
+                "alpha": alphas[at % len(alphas)],
                 "alpha_rule": rule,
-                "prior_scale": prior_scale,
-                "log_evidence": given,
-                "integrated_log_evidence": overall,
-            }
-            for (given, overall), (alpha, prior_scale) in zip(both, cycle(priors))
-        ]
-        return self.flat(solution, targets, extras)
+                "prior_scale": prior_scales[at % len(alphas)],
+                "log_evidence": evidences.item(at),
+                "integrated_log_evidence": overall.item(at),
+            },
+        )

@@ -80,10 +80,16 @@ def _notes(fit: "GaussianFit") -> Iterator[str]:
             "determine their coefficients, so the estimates are the shortest that fit, and their "
             "intervals have no bounds."
         )
-    if fit.count > fit.n_rows and fit.rss < EXACT_SHARE * fit.total_squares:
+    is_exact = fit.rss < EXACT_SHARE * fit.total_squares
+    if is_exact and fit.count > fit.n_rows:
         yield (
             "The fit is exact, and sample_weight says that rows came up again with the very same "
             "response, so the noise is put at zero. If the weights are precisions, use row_sd."
+        )
+    elif is_exact and fit.alpha_rule == "evidence":
+        yield (
+            "The fit is exact, so the noise is put at zero. If the data have noise, look for a "
+            "column that gives the response away, or for rows that were copied."
         )
     if fit.constant.size:
         constant = list_names([names[column] for column in fit.constant])

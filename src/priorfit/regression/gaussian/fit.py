@@ -106,7 +106,8 @@ class GaussianFit(UncertainFit):
         if covariance.dual or self.dependence or self.beliefs:
             return None
         root = np.multiply(covariance.root, np.sqrt(covariance.variances), order="C")
-        if (np.abs(self.center) @ np.abs(root)).max(initial=0.0) > 1e3 * self.center_variance**0.5:
+        cancelled = (np.abs(self.center) @ np.abs(root)).max(initial=0.0)
+        if cancelled > 1e3 * self.center_variance**0.5:  # three digits of the least possible sd
             return None
         shift = self.center @ root
 

@@ -71,7 +71,7 @@ def fit_iteratively(model: RidgeModel, rows: Rows, columns: Columns) -> list[Def
     # A dense factor is the better buy after about this many steps.
     most_steps = max(200, side**3 // (200 * (rows.X.nnz + side))) if can_factor else 20_000
     # The caller may change the arrays before asking for the posterior.
-    problem, fits = DeferredProblem(model, deepcopy(rows), columns), []
+    problem, fits = DeferredProblem(*deepcopy((model, rows)), columns), []
     system = SparseSystem(model, rows, columns)
     for target in range(rows.y.shape[1]):
         coef, intercept, error = system.solve(alpha, target, most_steps)

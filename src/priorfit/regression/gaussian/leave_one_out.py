@@ -78,16 +78,14 @@ class LeaveOneOut:
         kept = np.where(self._blurred, -(values**2), alphas) / (values**2 + alphas)
         # A last row adds the least-squares values within the products.
         kept = np.concatenate([kept, np.ones_like(alphas)], axis=2)
-        squared, left = (
-            np.vstack([each.T, scores.slack]) for each in (scores.left**2, scores.left)
-        )
+        squared = np.vstack([scores.left.T**2, scores.slack])
+        left = np.vstack([scores.left.T, np.empty_like(scores.slack)])
+        shared_slack = kept[0] @ squared if len(kept) == 1 else None
         totals = np.empty((along.shape[1], alphas.shape[1]))
-        for target, target_along in enumerate(np.vstack([along, np.ones(len(totals))]).T):
-            if target < len(kept):
-                own, slack = kept[target], kept[target] @ squared
+        for target, own in enumerate(np.broadcast_to(kept, (len(totals), *kept.shape[1:]))):
             left[-1] = scores.residuals[:, target]
-            errors = (own * target_along) @ left
-            errors /= slack
+            errors = (own * np.append(along[:, target], 1.0)) @ left
+            errors /= own @ squared if shared_slack is None else shared_slack
             totals[target] = np.vecdot(errors, errors)
         return totals
 

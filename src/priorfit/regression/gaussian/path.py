@@ -58,12 +58,13 @@ def ridge_path(
     rows = check_rows(X, y, sample_weight, row_sd)
     summary = summarize(rows)
     with blas_threads_for(summary):
-        system = model.system(summary, Columns(summary.n_columns))
+        system = model.system(summary, Columns(summary.n_columns, rows.names))
         grid = _default_alphas(system) if given is None else given
         coef, intercept = system.path(grid)
         loo_mse = LeaveOneOut(system, rows).mse(grid[None]).T
-        log_evidence = np.full_like(loo_mse, -np.inf)  # what a flat prior, at alpha 0, tends to
-        log_evidence[grid > 0] = system.evidence(noise_sd).log_at(grid[None, grid > 0]).T
+        log_evidence = system.evidence(model.noise_sd).log_at(np.where(grid, grid, 1.0)[None]).T
+        if system.spectrum.values.size:
+            log_evidence[grid == 0] = -np.inf  # what a prior tends to as it flattens
     target = 0 if np.ndim(y) == 1 else slice(None)
     return RidgePath(grid, *(each[:, target] for each in (coef, intercept, loo_mse, log_evidence)))
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorfit._base.types import FloatArray
+from priorfit._base.types import FloatArray, Matrix
 from priorfit.regression.factoring import root_of_inverse
 from priorfit.regression.gaussian.covariance import Covariance, DualCovariance
 from priorfit.regression.gaussian.system import RidgeSystem, Targets
@@ -47,7 +47,7 @@ def _by_cholesky(system: RidgeSystem, alpha: float, targets: Targets) -> Solutio
         root = shrunk.project(root)
         dual = root @ (root.T @ wanted)
         coef, residuals = shrunk.from_dual(dual), alpha * dual
-        covariance = _wide_covariance(system, root, gains, alpha)
+        covariance = _wide_covariance(system, system.design, root, gains, alpha)
     else:
         coef = root @ (root.T @ (shrunk.matrix.T @ wanted))
         residuals = wanted - shrunk.matrix @ coef
@@ -79,8 +79,9 @@ def by_spectrum(
     damped = gains.T * along
     coef = system.from_spectrum(damped)
     if system.shrunk.is_wide:
+        design, mix = _rows_for_covariance(system)
         pairs = zip(gains, alphas.tolist(), strict=True)
-        covariances = [_wide_covariance(system, left, own, alpha) for own, alpha in pairs]
+        covariances = [_wide_covariance(system, design, mix, own, alpha) for own, alpha in pairs]
     else:
         unseen = np.outer(1 / alphas, np.ones(len(system.shrunk.positions) - len(values)))
         gains = np.hstack([gains, unseen])
@@ -99,9 +100,19 @@ def _tall_covariance(system: RidgeSystem, root: FloatArray, gains: FloatArray) -
     return Covariance(root, np.append(np.ones(rank), gains) if rank else gains)
 
 
+def _rows_for_covariance(system: RidgeSystem) -> tuple[Matrix, FloatArray]:
+    """Wide rows and their left singular vectors. Turned rows keep the digits of unlike columns."""
+    (left, values, right), positions = system.spectrum, system.shrunk.positions
+    if right is None:
+        return system.design, left
+    turned = np.zeros((len(values), len(system.reach)))
+    turned[:, positions] = (right * values).T / system.reach[positions]
+    return turned, np.eye(len(values))
+
+
 def _wide_covariance(
-    system: RidgeSystem, mix: FloatArray, gains: FloatArray, alpha: float
+    system: RidgeSystem, design: Matrix, mix: FloatArray, gains: FloatArray, alpha: float
 ) -> Covariance:
     free, reach = system.free, system.shrunk.reach
-    dual = DualCovariance(system.design, reach, mix, gains, alpha, free.positions, system.slopes)
+    dual = DualCovariance(design, reach, mix, gains, alpha, free.positions, system.slopes)
     return Covariance(system.free_root, np.ones(free.rank), dual)

@@ -8,6 +8,7 @@ instead. Tall data solve ``(Z'Z + alpha I) w = Z'y``, and wide data the smaller
 import math
 from functools import reduce
 from operator import iadd
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +18,7 @@ from priorfit._base.types import EPSILON, FloatArray, Matrix
 from priorfit.regression.gaussian.models import RidgeModel
 from priorfit.regression.model import Columns
 from priorfit.regression.row_blocks import RowBlocks, check_squares, column_squares
+from priorfit.regression.row_summary import beyond_rounding
 from priorfit.regression.rows import Rows
 
 # The bound aimed for on the coefficients' error, relative to their length.
@@ -28,6 +30,7 @@ MOST_PARTS = 4
 
 def _by_length(Z: Matrix) -> list[Matrix]:
     """The rows in parts. Runs of one length spare the processor guessing where each row ends."""
+    # Bytes sort in one pass, and wrap around only for rows so long that no guess matters.
     order = np.argsort(np.diff(Z.indptr).astype(np.uint8), kind="stable")
     count = _part_count(Z)
     return parallel_map(lambda first: Z[order[first::count]], range(count))
@@ -38,20 +41,27 @@ def _part_count(Z: Matrix) -> int:
     return part_count(min(Z.nnz // max(PART_CELLS, 4 * min(Z.shape)), MOST_PARTS))
 
 
+class Estimate(NamedTuple):
+    coef: FloatArray
+    intercept: float
+    error: float  # bounds the coefficients' relative error; NaN if the steps left float64
+
+
 class SparseSystem:
+    @np.errstate(all="ignore")
     def __init__(self, model: RidgeModel, rows: Rows, columns: Columns) -> None:
         size, n_rows, centred = columns.size, len(rows.y), model.fit_intercept
         blocks = RowBlocks(rows, origin=None if centred else np.zeros(size + rows.y.shape[1]))
         roots = np.ones(n_rows) if blocks.weights is None else np.sqrt(blocks.weights)
         weight = roots @ roots
-        with np.errstate(all="ignore"):
-            X, self.targets = blocks.sparse_parts(slice(0, n_rows))
-            sums, squares = roots @ X, column_squares(X)
-            check_squares(squares, sums, rows)
-            check_squares(column_squares(self.targets), roots @ self.targets, rows)
+        X, self.targets = blocks.sparse_parts(slice(0, n_rows))
+        sums, squares = roots @ X, column_squares(X)
+        check_squares(squares, sums, rows)
+        check_squares(column_squares(self.targets), roots @ self.targets, rows)
         means = sums * (centred / weight)
-        self.reach = model.reach(np.sqrt(np.maximum(squares / weight - means**2, 0.0)), columns)
         self.center = blocks.origin[:size] + means
+        sd = np.sqrt(np.maximum(squares / weight - means**2, 0.0))
+        self.reach = model.reach(beyond_rounding(sd, self.center), columns)
         self.target_center = blocks.origin[size:] + roots @ self.targets * (centred / weight)
         self.constant = roots * (centred / math.sqrt(weight))  # the intercept's unit column
         self.is_wide = n_rows < size
@@ -60,10 +70,12 @@ class SparseSystem:
         if self.is_wide:
             spans = split_evenly(size, _part_count(Z))
             parts = [Z[:, span].T for span in spans] if len(spans) > 1 else [Z.T]
-            # Rows differ in length far more than standardised columns do, which slows the steps.
-            self.diagonal = Z.power(2) @ np.ones(size) if model.standardize else 1.0
         else:
             parts = _by_length(Z)
+        # Standardised columns are of one length, but they make some rows long, which slows the
+        # wide steps unless it is divided out.
+        is_uneven = self.is_wide and model.standardize
+        self.diagonal = Z.power(2) @ np.ones(size) if is_uneven else 1.0
         self.parts = [(part, part.T) for part in parts]
 
     def _centre(self, by_row: FloatArray) -> FloatArray:
@@ -75,8 +87,8 @@ class SparseSystem:
             return self._centre(product)
         return product - self.along_constant * (self.along_constant @ vector)
 
-    def solve(self, alpha: float, target: int, most_steps: int) -> tuple[FloatArray, float, float]:
-        """The coefficients, the intercept, and a bound on the coefficients' relative error."""
+    @np.errstate(all="ignore")
+    def solve(self, alpha: float, target: int, most_steps: int) -> Estimate:
         y = self._centre(self.targets[:, target])
         length = float(np.linalg.norm(y))
         shrunk, error = np.zeros(len(self.reach)), 0.0
@@ -87,22 +99,21 @@ class SparseSystem:
             error = self._error(found, image, wanted - image - alpha * found, alpha)
             shrunk = self.transposed @ found if self.is_wide else found
         coef = shrunk * self.reach * length
-        return coef, float(self.target_center[target] - self.center @ coef), error
+        return Estimate(coef, float(self.target_center[target] - self.center @ coef), error)
 
     def _error(
         self, found: FloatArray, image: FloatArray, residual: FloatArray, alpha: float
     ) -> float:
         """With singular values s, ``w`` errs by the residual times 1, or s, over ``s² + alpha``."""
-        squares = 4 * alpha * (found @ image) if self.is_wide else alpha**2 * (found @ found)
-        missed = residual @ residual
-        return math.sqrt(missed / squares) if squares > 0 else math.inf if missed else 0.0
+        squares = alpha * (4 * (found @ image) if self.is_wide else alpha * (found @ found))
+        return float(np.sqrt(residual @ residual / squares)) if residual.any() else 0.0
 
     def _iterate(self, wanted: FloatArray, alpha: float, most_steps: int) -> FloatArray:
         found, image, direction = (np.zeros_like(wanted) for _ in range(3))
         residual, earlier, rounding = wanted, 1.0, EPSILON**2 * (wanted @ wanted)
         for _ in range(most_steps):
             is_proved = self._error(found, image, residual, alpha) <= AIMED_ERROR
-            if is_proved or residual @ residual <= rounding:
+            if is_proved or not residual @ residual > rounding:
                 break
             scaled = self._centre(residual / (self.diagonal + alpha)) if self.is_wide else residual
             squares = float(residual @ scaled)

@@ -1,15 +1,18 @@
 """The singular values of the shrunk columns, by the quickest route that keeps their digits."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
+from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray
 from priorfit.regression.factoring import triangle
 from priorfit.regression.gaussian.rank import full_rank
 from priorfit.regression.gaussian.shrunk import ShrunkColumns
+from priorfit.regression.row_summary import LARGEST_SIDE
 
 # An eigenvalue of the sums of products has 11 digits at this share of the largest.
 RELIABLE_SHARE = 1e-5
@@ -37,7 +40,7 @@ def find_spectrum(shrunk: ShrunkColumns) -> Spectrum:
     if shrunk.is_wide:
         if not n_weak:
             return Spectrum(strong, values, None)
-        if like_lengths or sparse.issparse(shrunk.design):
+        if like_lengths or _may_stay_sparse(shrunk):
             turned, small = _weak_rows(shrunk, weak, null_size)
             return Spectrum(np.hstack([turned, strong]), np.concatenate([small, values]), None)
     elif not n_weak or (like_lengths and np.linalg.norm(shrunk.matrix @ weak) <= null_size):
@@ -54,6 +57,22 @@ def find_spectrum(shrunk: ShrunkColumns) -> Spectrum:
 def _are_alike(squares: FloatArray) -> bool:
     present = squares[squares > 0]
     return bool(present.size == 0 or present.max() <= LIKE_SQUARES * present.min())
+
+
+def _may_stay_sparse(shrunk: ShrunkColumns) -> bool:
+    """Products through the rows are spoilt by a few huge columns, but not by a few tiny ones."""
+    if not sparse.issparse(shrunk.design):
+        return False
+    present = shrunk.squares[shrunk.squares > 0]
+    if present.max() <= LIKE_SQUARES * np.median(present):
+        return True
+    if math.prod(shrunk.design.shape) > LARGEST_SIDE**2:
+        raise InputError(
+            f"Column {shrunk.positions[shrunk.squares.argmax()]} of X spreads over 10,000 times as "
+            "far as most, which so large a sparse fit cannot resolve. Standardise or rescale it, "
+            "or give it a penalty_factor of 0."
+        )
+    return False
 
 
 def _weak_rows(

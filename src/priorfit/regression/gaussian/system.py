@@ -106,8 +106,9 @@ class RidgeSystem:
 
     def exact_by_copies(self, rss: FloatArray, rank: int) -> BoolArray:
         """For each of y's columns, whether ``rank`` directions fit it only because of copies."""
-        is_exact = rss < EXACT_SHARE * self.lengths[self.summary.n_columns :] ** 2
-        n_varying = int(np.count_nonzero(self.shrunk.squares))
+        size = self.summary.n_columns
+        is_exact = rss < EXACT_SHARE * self.lengths[size:] ** 2
+        n_varying = int(np.count_nonzero(np.delete(self.lengths[:size], self.free.positions)))
         return is_exact & could_be_copies(rank, self.dof, n_varying)
 
     def copies(self, rank: int) -> float:
