@@ -1,6 +1,8 @@
 """The decorator for compiled loops. Importing this module imports Numba, which takes 0.3 s."""
 
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -28,14 +30,18 @@ class _CompileNotice(event.Listener):
 event.register("numba:compile", _CompileNotice())
 
 
-def kernel(**options: Any) -> Callable[[Function], Function]:
+def kernel(*, sources: Iterable[Path] = (), **options: Any) -> Callable[[Function], Function]:
     """Compile a function on first use, cached on disk and free of the GIL.
 
-    The cache notices edits only to the kernel's own file, so the kernels it calls live there too.
+    The cache notices edits only to the kernel's own file. ``sources`` are the other files whose
+    kernels it calls, and their checksum becomes part of its name.
     """
+    checksum = zlib.crc32(b"".join(path.read_bytes() for path in sources))
     options = {"nogil": True, "error_model": "numpy", **options}
 
     def compile_on_use(function: Function) -> Function:
+        if checksum:
+            function.__qualname__ += f"_{checksum:08x}"
         try:
             return cast(Function, numba.njit(cache=True, **options)(function))
         except RuntimeError:  # neither the package nor the home folder can hold a cache

@@ -29,6 +29,8 @@ SMALL_WORK = 200_000
 MANY_TARGETS = 32
 # Below this size NumPy's wrapper costs as much as the decomposition, and BLAS wakes no threads.
 SMALL_CELLS = 8_000
+# SciPy's BLAS threads fight NumPy's for the cores, which only so large a matrix makes up for.
+THREADED_SIDE = 2000
 
 
 def factor_rows(blocks: RowBlocks) -> tuple[FloatArray, Matrix]:
@@ -40,12 +42,13 @@ def factor_rows(blocks: RowBlocks) -> tuple[FloatArray, Matrix]:
         return _by_rotation(blocks)
     if blocks.size * blocks.width**2 < SMALL_WORK:
         return _by_householder(blocks)
-    return _by_cholesky(blocks) or _by_householder(blocks)
+    with serial_blas() if blocks.width < THREADED_SIDE else nullcontext():
+        return _by_cholesky(blocks) or _by_householder(blocks)
 
 
 def lapack_threads(side: int) -> AbstractContextManager[None]:
-    """SciPy's BLAS threads fight NumPy's for the cores, which only a large matrix makes up for."""
-    return serial_blas() if 30 < side < 2000 else nullcontext()
+    """Holds BLAS to one thread for a matrix that is neither tiny nor large."""
+    return serial_blas() if 30 < side < THREADED_SIDE else nullcontext()
 
 
 def triangle(matrix: FloatArray) -> FloatArray:

@@ -21,7 +21,7 @@ DENSE_SHARE = 0.04
 # Fewer non-zeros than this are not worth loading Numba for.
 KERNEL_CELLS = 100_000
 # Handing work to a thread pays from about this many multiplications.
-PART_WORK = 2_000_000
+PART_WORK = 6_000_000
 MOST_PARTS = 16
 # How far through the weight lie the rows from which a typical one is made.
 SAMPLE_SHARES = (np.arange(9) + 0.5) / 9

@@ -80,8 +80,8 @@ class Evidence:
     def _variation_of(self, problems: slice, alphas: FloatArray) -> FloatArray:
         squares = self.squares if len(self.squares) == 1 else self.squares[problems]
         ratios = squares[:, None, :] / alphas[:, :, None]
-        log_det = np.log1p(ratios).sum(axis=2)
         ratios += 1
+        log_det = np.log(ratios).sum(axis=2)
         excess = (np.reciprocal(ratios, out=ratios) @ self.projections[problems, :, None])[:, :, 0]
         if self.noise_sd is None:
             return -(log_det + self.dof * np.log1p(excess / (self.rss[problems, None] + TINY))) / 2
