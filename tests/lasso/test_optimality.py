@@ -98,6 +98,23 @@ def test_columns_beyond_single_precision_are_screened_rightly(change):
     assert_allclose(path.coef.toarray() * units, expected.coef.toarray(), atol=1e-9)
 
 
+@each_route
+def test_a_column_constant_up_to_rounding_is_never_selected(route, monkeypatch):
+    X, y = correlated_problem(40, 60)
+    X[:, 7] = np.where(y > np.median(y), 0.1 + 0.2, 0.3)
+    assert pf.Lasso(0.05).fit(force_route(monkeypatch, route, X), y).coef_[7] == 0
+
+
+@each_route
+@pytest.mark.parametrize("l1_ratio", [1, 0.5])
+def test_one_vast_column_among_unstandardised_ones(l1_ratio, route, monkeypatch):
+    X, y = correlated_problem(30, 200)
+    X[:, 2] *= 1e8
+    options = {"l1_ratio": l1_ratio, "standardize": False}
+    path = pf.lasso_path(force_route(monkeypatch, route, X), y, [1, 0.1, 0.01], **options)
+    assert_optimal(X, y, path, **options)
+
+
 def test_of_equal_columns_one_is_selected():
     X, y = correlated_problem(40, 6)
     alone, copies = pf.Lasso(0.05).fit(X, y), pf.Lasso(0.05).fit(np.tile(X, 2000), y)

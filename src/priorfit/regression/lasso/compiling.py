@@ -6,6 +6,7 @@ problem. Their hot loops run over unsigned indices, which cannot wrap around and
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -17,8 +18,16 @@ integer = cast(Callable[[int], int], np.intp)
 flag = cast(Callable[[bool], bool], np.bool_)
 unsigned = cast(Callable[[int], int], np.uintp)
 
+# Kernels of other files use what these hold, so their cached code must follow them.
+_SHARED = [Path(__file__).with_name(name) for name in ("factor.py", "optimality.py")]
 # Sums may be reordered, but NaN and infinity keep their meaning: they reveal bad input.
-_bare = partial(kernel, fastmath={"contract", "reassoc", "nsz"}, _nrt=False, no_cfunc_wrapper=True)
+_bare = partial(
+    kernel,
+    sources=_SHARED,
+    fastmath={"contract", "reassoc", "nsz"},
+    _nrt=False,
+    no_cfunc_wrapper=True,
+)
 
 entry = _bare()
 in_order = _bare(fastmath=False)
