@@ -7,9 +7,12 @@ on [0, 1]. The accuracy set has nine truths, none of which was used to settle th
 40, 100, 300 and 1000 points, with noise of 0.1 or 0.4 times the truth's sd. An error is the root
 mean square distance from the truth, within the range of x, in units of the noise. Coverage is the
 exact chance that a new reading falls in the 95% band. Finer curves take longer, so four are timed.
-The command is timed as a whole process, against a script that uses pandas and the spline.
+The command is timed as a whole process, against a script that uses pandas and the spline. The
+survey times later calls on curves fitted to 300 points. Its peer for `invert` is three root
+searches for each reading, on the Gaussian process's mean and on the two edges of its band.
 """
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -20,12 +23,13 @@ from pathlib import Path
 
 import numpy as np
 from scipy.interpolate import make_smoothing_spline
+from scipy.optimize import brentq
 from scipy.special import ndtr
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.preprocessing import SplineTransformer
 
 import priorfit as pf
-from benchmarks.harness import Row, best_time, faster, peak_bytes, seconds
+from benchmarks.harness import ROOT, Row, across_sizes, best_time, faster, peak_bytes, seconds
 
 TRUTHS = {
     "straight": [lambda x: 1 - 3 * x, lambda x: 40 + x],
@@ -165,6 +169,7 @@ def scale() -> Iterator[Row]:
 
 
 def command() -> Iterator[Row]:
+    compileall.compile_dir(ROOT / "src", quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "points.csv"
         np.savetxt(path, np.transpose(points(wave, 1000)), delimiter=",", header="x,y", comments="")
@@ -176,4 +181,41 @@ def command() -> Iterator[Row]:
     yield faster("`priorfit curve`, 1000 points", times[0], "pandas and SciPy", times[1])
 
 
-PARTS = [accuracy, speed, scale, command]
+def _invert_by_search(process, readings):
+    def excess(x, reading, side):
+        mean, sd = process.predict([[x]], return_std=True)
+        return mean[0] + 1.96 * side * sd[0] - reading
+
+    return [brentq(excess, 0, 1, (each, side)) for each in readings for side in (-1, 0, 1)]
+
+
+def survey() -> Iterator[Row]:
+    rng, sizes, readings = np.random.default_rng(2), {}, {}
+    smooth, step = (points(truth, 300, 0.05) for truth in (np.expm1, lambda x: 1.0 * (x > 0.3)))
+    curve, rough = pf.fit_curve(*smooth), pf.fit_curve(*step)
+    process, spline = gaussian_process(*smooth), make_smoothing_spline(*step)
+    for size in (1, 1000, 50_000):
+        x = rng.random(size)
+        banded = "Gaussian process", partial(process.predict, x[:, None], return_std=True)
+        mean = "Gaussian process", partial(process.predict, x[:, None])
+        sizes[f"{size:,}" + " places" * (size > 1000)] = {
+            "`predict`": (partial(curve.predict, x), *mean),
+            "`predict`, a step": (
+                partial(rough.predict, x),
+                "smoothing spline",
+                partial(spline, x),
+            ),
+            "`predict_interval`": (partial(curve.predict_interval, x), *banded),
+            "`predict_interval`, a step": (partial(rough.predict_interval, x), *banded),
+        }
+    for size in (1, 30):
+        y = rng.uniform(0.3, 1.4, size)
+        peer = "Gaussian process", partial(_invert_by_search, process, y)
+        readings[f"{size}" + " readings" * (size > 1)] = {
+            "`invert`": (partial(curve.invert, y), *peer)
+        }
+    yield from across_sizes(sizes, budget=0.05)
+    yield from across_sizes(readings, budget=0.05)
+
+
+PARTS = [accuracy, speed, scale, command, survey]

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.interpolate import BSpline, make_lsq_spline, make_smoothing_spline
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -148,3 +149,13 @@ def test_a_sampled_polynomial_reports_the_median_of_each_power():
     last = curve.summary().to_dict()["coefficients"][-1]
     assert last["low"] < last["median"] < last["high"]
     assert last["median"] == pytest.approx(1, abs=0.1)
+
+
+def test_a_grid_search_sets_the_parameters_of_a_basis():
+    x = np.random.default_rng(0).random((40, 1))
+    steps = make_pipeline(pf.BasisFeatures(pf.Polynomial(1)), pf.LeastSquares())
+    search = GridSearchCV(steps, {"basisfeatures__basis__degree": [1, 2, 3]}).fit(x, x[:, 0] ** 3)
+    assert search.best_estimator_[0].basis == pf.Polynomial(3)
+    assert steps.get_params()["basisfeatures__basis__degree"] == 1
+    with pytest.raises(pf.InputError, match="basis__degree"):
+        steps[0].set_params(basis__size=3)

@@ -262,7 +262,7 @@ def test_pooling_changes_nothing(monkeypatch, layout):
         options = {"row_sd": 0.5 + x, "sample_weight": rng.integers(1, 4, len(x))}
     y = 1e6 + wave(x) + rng.normal(0, 0.1, len(x))
     pooled = pf.fit_curve(x, y, **options)
-    assert len(pooled.points.x) <= 3072
+    assert len(pooled.points.x) <= 3072 * (2 if "skewed" in layout else 1)
     monkeypatch.setattr(fitting, "MOST_PLAIN_POINTS", 10**9)
     plain = pf.fit_curve(x, y, **options)
     assert_allclose(pooled.choice.log_evidence, plain.choice.log_evidence, rtol=0, atol=1e-3)
@@ -365,11 +365,63 @@ def test_readings_that_repeat_exactly_do_not_pass_for_a_lack_of_noise(kind):
     assert "never differ" in curve.summary().notes[-1]
 
 
-def test_one_pass_for_all_candidates_equals_a_pass_for_each(monkeypatch):
-    x, y = noisy(wave, 25)
-    shared = pf.fit_curve(x, y, row_sd=1 + x).choice
-    monkeypatch.setattr(scoring, "FEW_POINTS", 0)
-    assert_allclose(shared.log_evidence, pf.fit_curve(x, y, row_sd=1 + x).choice.log_evidence)
+@pytest.mark.parametrize("size", [12, 25, 400])
+@pytest.mark.parametrize("noise", [0.3, 1e-4, 1e-9])
+def test_the_quick_evidence_equals_the_careful_one(monkeypatch, size, noise):
+    x, y = noisy(wave, size, noise)
+    quick = pf.fit_curve(x, y, row_sd=1 + x)
+    monkeypatch.setattr(scoring, "_quick_spectrum", scoring._exact_spectrum)
+    monkeypatch.setattr(scoring, "WHOLE_CELLS", 0)
+    careful = pf.fit_curve(x, y, row_sd=1 + x)
+    assert_allclose(quick.choice.probabilities, careful.choice.probabilities, rtol=0, atol=1e-6)
+    assert_allclose(quick.choice.log_evidence, careful.choice.log_evidence, rtol=0, atol=2e-3)
+    alone = pf.fit_curve(x, y, row_sd=1 + x, basis=quick.basis)
+    assert_allclose(quick.predict(x), alone.predict(x), rtol=0, atol=1e-4 * noise)
+
+
+def sigmoid(dose):
+    return dose / (dose + 0.05)
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        np.repeat(3.0 ** np.arange(-9, 4), 3),
+        np.repeat([0, *3.0 ** np.arange(-7, 4)], 3),
+        np.geomspace(1e-5, 1e3, 300),
+        np.geomspace(1e-5, 1e3, 6000),
+    ],
+    ids=["dilutions", "with a blank", "sweep", "pooled"],
+)
+def test_points_over_many_decades_are_fitted_in_their_logarithm(x, tmp_path):
+    y = sigmoid(x) + np.random.default_rng(0).normal(0, 0.02, len(x))
+    curve, grid = pf.fit_curve(x, y), np.geomspace(1e-3, 20, 50)
+    assert "in log x" in repr(curve)
+    assert np.sqrt(np.mean((curve.predict(grid) - sigmoid(grid)) ** 2)) < 0.1 / len(x) ** 0.5
+    low, high = curve.invert(0.5).interval
+    assert 0.03 < low < 0.05 < high < 0.08
+    assert np.isfinite(curve.predict_interval([-1, 0, 1e9])).all()
+    assert curve.plot().get_xscale() == ("log" if x[0] else "symlog")
+    curve.save(tmp_path / "curve")
+    assert_array_equal(pf.load(tmp_path / "curve").predict_interval(x), curve.predict_interval(x))
+
+
+def test_laws_over_many_decades_keep_their_own_coefficients():
+    x = np.geomspace(1e-3, 1e3, 20)
+    logarithmic = pf.fit_curve(x, 2 - 3 * np.log10(x))
+    assert_allclose(logarithmic.coef, [2, -3])
+    assert logarithmic.summary().terms == ["Intercept", "log10(x)"]
+    assert_allclose(pf.fit_curve(x, 2 - 3 * x).coef, [2, -3])
+    assert "log" not in repr(pf.fit_curve(x, np.log(x), basis=pf.Polynomial()))
+
+
+@pytest.mark.parametrize("noise", [0.1, 1e-9])
+def test_bands_at_many_places_equal_those_at_few(noise):
+    places, y = noisy(lambda x: 1.0 * (x > 0.4), 30, noise)
+    curve = pf.fit_curve(places, y, basis=pf.Spline(), noise_sd=noise)
+    x = np.append(places, np.random.default_rng(0).uniform(-0.2, 1.2, 30_000))
+    many = np.array(curve.predict_interval(x, noise=False))
+    assert_allclose(many[:, :200], curve.predict_interval(x[:200], noise=False), atol=1e-12)
 
 
 def test_units_that_cannot_work_are_named():

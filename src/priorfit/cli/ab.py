@@ -80,15 +80,19 @@ def ab(
     # A ratio of means says little, as either may be near zero or below it.
     relative = experiment.kind is not Kind.MEAN
     view: dict[str, Any] = {"measure": experiment.measure, "relative": relative, "level": level}
+    # Each contrast takes some integrals, so only those that are printed are found.
+    contrasts = ["difference"] * (as_json or not relative) + ["lift"] * relative
+    report = _report(experiment, result, base, contrasts, level)
     winner = result.names[pair[0]] if result.prob_best[pair[0]] >= level else None
     thin = experiment.thinnest_if_unsupported(pair[0], smaller_is_better)
     if winner and thin and not prior:
         winner, sentence = None, f"There is no clear winner yet: {thin} has too little data."
     else:
-        sentence = verdict(result, pair, **view)
-    # Each contrast takes some integrals, so only those that are printed are found.
-    contrasts = ["difference"] * (as_json or not relative) + ["lift"] * relative
-    report = _report(experiment, result, base, contrasts, level)
+        leader = report["arms"][pair[0]]
+        if pair[1] != base:
+            leader = _changes(result, *pair, contrasts[-1:], level)
+        change = leader[contrasts[-1]]
+        sentence = verdict(result, pair, (change["low"], change["high"]), **view)
     report |= {"winner": winner, "verdict": sentence}
     if plot:
         from priorfit.report.distributions import experiment_figure

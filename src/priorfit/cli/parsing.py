@@ -33,11 +33,6 @@ class Option:
 
 def _as_parameter(parameter: inspect.Parameter) -> click.Parameter:
     kind, mark = get_args(parameter.annotation)
-    if type(mark).__name__ == "ArgumentInfo":  # TRANSITION
-        mark = Argument(metavar=mark.metavar, help=mark.help)
-    elif type(mark).__name__ == "OptionInfo":
-        flag = mark.default if isinstance(mark.default, str) else None
-        mark = Option(mark.metavar, mark.help, flag)
     if isinstance(kind, UnionType):
         (kind,) = set(get_args(kind)) - {NoneType}
     if is_list := get_origin(kind) is list:

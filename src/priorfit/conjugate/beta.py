@@ -173,5 +173,5 @@ class Beta(RateFamily):
             self.a, self.b, mass
         )
 
-    def _draw(self, rng: np.random.Generator, shape: Shape) -> FloatArray:
+    def _draw(self, rng: "np.random.Generator", shape: Shape) -> FloatArray:
         return rng.beta(self.a, self.b, shape)

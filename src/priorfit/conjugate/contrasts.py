@@ -125,7 +125,7 @@ class Contrast(Distribution):
 
         return np.log(patched(np.zeros(x.shape), self._is_inside(x), density, x))
 
-    def _draw(self, rng: np.random.Generator, shape: Shape) -> FloatArray:
+    def _draw(self, rng: "np.random.Generator", shape: Shape) -> FloatArray:
         draws = np.array(self._of(self.arm._draw(rng, shape), self.baseline._draw(rng, shape)))
         # Under a vanishing prior both rates underflow, and only quantiles can tell their ratio.
         return super()._draw(rng, shape) if np.isnan(draws).any() else draws

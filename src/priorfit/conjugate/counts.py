@@ -102,7 +102,7 @@ class BetaBinomial(Family, Discrete):
         ]
         return mass
 
-    def _draw(self, rng: np.random.Generator, shape: Shape) -> Any:
+    def _draw(self, rng: "np.random.Generator", shape: Shape) -> Any:
         return rng.binomial(np.int64(self.trials), rng.beta(self.a, self.b, shape), shape)
 
 
@@ -169,5 +169,5 @@ class NegativeBinomial(Family, Discrete):
         mass = patched(mass, past != upper, Beta._tail, beta, share, False)
         return np.where(x < 0, float(upper), mass)
 
-    def _draw(self, rng: np.random.Generator, shape: Shape) -> Any:
+    def _draw(self, rng: "np.random.Generator", shape: Shape) -> Any:
         return rng.poisson(rng.standard_gamma(self.shape, shape) / self.rate * self.exposure, shape)

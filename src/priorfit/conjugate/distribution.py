@@ -228,5 +228,5 @@ class Distribution(ABC):
 
         return shortest_interval(self, level)
 
-    def _draw(self, rng: np.random.Generator, shape: Shape) -> FloatArray:
+    def _draw(self, rng: "np.random.Generator", shape: Shape) -> FloatArray:
         return np.asarray(self.quantile(rng.random(shape)))

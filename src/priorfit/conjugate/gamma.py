@@ -175,5 +175,5 @@ class Gamma(RateFamily):
         inverse = scipy.special.gammainccinv if upper else scipy.special.gammaincinv
         return inverse(self.shape, mass) / self.rate
 
-    def _draw(self, rng: np.random.Generator, shape: Shape) -> FloatArray:
+    def _draw(self, rng: "np.random.Generator", shape: Shape) -> FloatArray:
         return rng.standard_gamma(self.shape, shape) / self.rate

@@ -166,5 +166,5 @@ class Normal(Family, Distribution):
     def _shortest(self, level: float) -> tuple[FloatArray, FloatArray]:
         return self.interval(level)
 
-    def _draw(self, rng: np.random.Generator, shape: Shape) -> FloatArray:
+    def _draw(self, rng: "np.random.Generator", shape: Shape) -> FloatArray:
         return rng.normal(self.loc, self.scale, shape)

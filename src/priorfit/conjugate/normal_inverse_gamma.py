@@ -87,7 +87,7 @@ class InverseGamma(Family, Distribution):
     def _shortest(self, level: float) -> tuple[FloatArray, FloatArray]:
         return shortest_interval(self, level, one_peak=True)
 
-    def _draw(self, rng: np.random.Generator, shape: Shape) -> FloatArray:
+    def _draw(self, rng: "np.random.Generator", shape: Shape) -> FloatArray:
         return self.scale / rng.standard_gamma(self.shape, shape)
 
 

@@ -128,5 +128,5 @@ class StudentT(Family, Distribution):
     def _shortest(self, level: float) -> Ends:
         return self.interval(level)
 
-    def _draw(self, rng: np.random.Generator, shape: Shape) -> FloatArray:
+    def _draw(self, rng: "np.random.Generator", shape: Shape) -> FloatArray:
         return self.loc + self._stretch(rng.standard_t(np.minimum(self.dof, NORMAL_DOF), shape))

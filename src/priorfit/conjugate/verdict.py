@@ -39,11 +39,19 @@ def _describe_range(low: float, high: float, relative: bool) -> str:
 
 
 def verdict(
-    result: Comparison, pair: tuple[int, int], *, measure: str, relative: bool, level: float
+    result: Comparison,
+    pair: tuple[int, int],
+    change: tuple[float, float],
+    *,
+    measure: str,
+    relative: bool,
+    level: float,
 ) -> str:
-    """Names the first of the ``pair`` the winner if its chance of being best reaches ``level``."""
-    leader, other = (result.names[arm] for arm in pair)
-    low, high = (result.lift if relative else result.difference)(*pair).interval(level)
+    """Names the first of the ``pair`` the winner if its chance of being best reaches ``level``.
+
+    ``change`` is the interval of its lift over the second if ``relative``, or of their difference.
+    """
+    (leader, other), (low, high) = (result.names[arm] for arm in pair), change
     size = f"its {measure} is probably {_describe_range(low, high, relative)} than {other}'s"
     best = "better" if len(result.names) == 2 else "the best"
     chance = f"is {best} is {format_chance(result.prob_best[pair[0]])}"

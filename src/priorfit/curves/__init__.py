@@ -6,21 +6,23 @@ from priorfit.curves.choice import Choice
 from priorfit.curves.curve import Curve
 from priorfit.curves.fitting import fit_curve
 from priorfit.curves.inversion import Inversion
+from priorfit.curves.logarithmic import Logarithmic
 from priorfit.curves.points import Points, PooledPoints
 from priorfit.curves.polynomial import Polynomial
 from priorfit.curves.spline import Spline
 
-# What a saved curve holds, besides its bases, its model and that model's fit.
-SAVED_CLASSES = (Curve, BasisFit, Choice, Points, PooledPoints)
-
 __all__ = [
-    "SAVED_CLASSES",
     "Basis",
+    "BasisFit",
+    "Choice",
     "Curve",
     "Fourier",
     "GaussianBasis",
     "Inversion",
+    "Logarithmic",
+    "Points",
     "Polynomial",
+    "PooledPoints",
     "Spline",
     "fit_curve",
 ]

@@ -29,6 +29,7 @@ def band_of(fitted: BasisFit, x: FloatArray, level: float, row_sd: FloatArray) -
     return low, high
 
 
+@np.errstate(over="ignore")  # far from the data, a band may be infinite
 def band_among(
     rivals: Sequence[Rival], x: FloatArray, level: float, row_sd: FloatArray, rounding: float
 ) -> Interval:
@@ -39,9 +40,9 @@ def band_among(
     """
     chosen, squares = None, np.full(len(x), rounding**2)
     for fitted, probability in rivals:
-        fit, (curve, variance) = fitted.gaussian, fitted.moments(x)
+        fit, curve = fitted.gaussian, fitted.predict(x)
         assert fit.alpha
-        variance += fitted.basis.variance_beyond(x) / fit.alpha + row_sd**2
+        variance = fitted.variance(x) + fitted.basis.variance_beyond(x) / fit.alpha + row_sd**2
         chosen = curve if chosen is None else chosen
         squares += probability * (fit.noise_sd**2 * variance + (curve - chosen) ** 2)
     half = conjugate.StudentT(fit.dof).interval(level)[1] * np.sqrt(squares)

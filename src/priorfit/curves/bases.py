@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike
 from priorfit._base.checks import as_floats, check_integer, check_number
 from priorfit._base.errors import InputError
 from priorfit._base.types import BoolArray, FloatArray
+from priorfit.conjugate.parts import patched
 from priorfit.curves.axis import as_coordinates
 
 MOST_FUNCTIONS = 2_000
@@ -35,7 +37,7 @@ class Basis(ABC):
         self, low: float, high: float, *, fit_intercept: bool = True, standardize: bool = True
     ) -> Self:
         """This basis for x from ``low`` to ``high``, under a model with these options."""
-        return replace(self, domain=(float(low), float(high)))
+        return self._with(domain=(float(low), float(high)))
 
     def columns(self, x: FloatArray) -> FloatArray:
         """One row for each x and one column for each function."""
@@ -47,6 +49,19 @@ class Basis(ABC):
                 f"x = {x[self.is_defined(x).argmin()]:.15g}. Leave that x out."
             )
         return columns
+
+    def combine(self, x: FloatArray, coef: FloatArray) -> FloatArray:
+        """The sum of the columns times ``coef``."""
+        return self.columns(x) @ coef
+
+    def grid(self, low: float, high: float, size: int) -> FloatArray:
+        """Values of x that are evenly spaced as this basis sees them."""
+        return np.linspace(low, high, size)
+
+    @property
+    def plain(self) -> "Basis":
+        """The basis itself, or the one that it applies to a function of x."""
+        return self
 
     def is_defined(self, x: FloatArray) -> BoolArray:
         """Which of x ``columns`` takes."""
@@ -84,9 +99,14 @@ class Basis(ABC):
         low, high = self.domain
         return (low, high) if low < high else (low - abs(low) - 1, high + abs(high) + 1)
 
+    def _with(self, **changes: Any) -> Self:
+        """A copy with changes that need no checks."""
+        basis = object.__new__(type(self))
+        basis._store(**{name: getattr(self, name) for name in self.__dataclass_fields__} | changes)
+        return basis
+
     def _store(self, **checked: Any) -> None:
-        for name, value in checked.items():
-            object.__setattr__(self, name, value)
+        vars(self).update(checked)
 
 
 @dataclass(frozen=True)
@@ -112,6 +132,7 @@ class GaussianBasis(Basis):
         if self.width is not None:
             self._store(width=_length(self.width, "width"))
 
+    @cached_property
     def _layout(self) -> tuple[FloatArray, float]:
         if self.size is None:
             raise InputError("GaussianBasis needs a size or centers here, as in GaussianBasis(9).")
@@ -124,7 +145,7 @@ class GaussianBasis(Basis):
         return centers, self.width or float(spacing) or (high - low) / 2
 
     def _columns(self, x: FloatArray) -> FloatArray:
-        centers, width = self._layout()
+        centers, width = self._layout
         bumps = x - centers[:, None]
         bumps /= width
         # Far tails stop at 1e-87, since products that underflow run many times slower.
@@ -134,18 +155,17 @@ class GaussianBasis(Basis):
         return np.exp(bumps, out=bumps).T
 
     def variance_beyond(self, x: FloatArray) -> FloatArray:
-        nearest, lost = np.clip(x, *self.ends), np.zeros(len(x))
-        outside = np.flatnonzero(x != nearest)
-        lost[outside] = np.sum(
-            self.columns(nearest[outside]) ** 2 - self.columns(x[outside]) ** 2, 1
-        )
-        return np.maximum(lost, 0.0)
+        def lost(nearest: FloatArray, x: FloatArray) -> FloatArray:
+            return np.maximum(np.sum(self.columns(nearest) ** 2 - self.columns(x) ** 2, 1), 0.0)
+
+        nearest = np.clip(x, *self.ends)
+        return patched(np.zeros(len(x)), x != nearest, lost, nearest, x)
 
     def names(self, variable: str = "x") -> list[str]:
-        return [f"gaussian({variable})[{number + 1}]" for number in range(len(self._layout()[0]))]
+        return [f"gaussian({variable})[{number + 1}]" for number in range(len(self._layout[0]))]
 
     def describe(self) -> str:
-        return f"{self.size} Gaussian bump{'s' * (self.size != 1)} of width {self._layout()[1]:.3g}"
+        return f"{self.size} Gaussian bump{'s' * (self.size != 1)} of width {self._layout[1]:.3g}"
 
 
 @dataclass(frozen=True)

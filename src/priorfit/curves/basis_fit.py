@@ -6,18 +6,23 @@ from functools import reduce
 from operator import add
 
 import numpy as np
+from numpy.polynomial import chebyshev
 
 from priorfit._base.threads import blocks, parallel_map
 from priorfit._base.types import FloatArray
+from priorfit.conjugate.parts import patched
 from priorfit.curves.bases import Basis
 from priorfit.curves.points import Points, PooledPoints
 from priorfit.curves.reported import Reported
+from priorfit.curves.spline import Spline
 from priorfit.regression.gaussian import GaussianFit
 from priorfit.regression.model import Columns, LinearFit, Model
 
 # Up to this many cells the columns are made at once, so that least squares can refine its answer.
 WHOLE_CELLS = 2_000_000
 BLOCK_CELLS = 100_000
+_NODES = chebyshev.chebpts1(7)
+_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, 6))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,18 +45,46 @@ class BasisFit:
     ) -> FloatArray:
         """``function(columns, span)`` for blocks of x, joined along the last axis."""
         length = BLOCK_CELLS // (self.fit.coef.size + 1)
-        spans = list(blocks(slice(0, len(x)), length)) or [slice(0, 0)]
-        return np.hstack(parallel_map(lambda at: function(self.basis.columns(x[at]), at), spans))
+        return _in_blocks(lambda at: function(self.basis.columns(x[at]), at), len(x), length)
 
     def predict(self, x: FloatArray) -> FloatArray:
-        return self.evaluate(lambda columns, _: self.fit.predict(columns), x)
+        return self.fit.intercept + combine(self.basis, x, self.fit.coef)
 
-    def moments(self, x: FloatArray) -> FloatArray:
-        """For a Gaussian model, the curve at x and its variance over the noise's."""
-        fit = self.gaussian
-        return self.evaluate(
-            lambda columns, _: np.array([fit.predict(columns), fit.spreads(columns, 1.0)[:, 0]]), x
-        )
+    def variance(self, x: FloatArray) -> FloatArray:
+        """For a Gaussian model, the curve's variance at x over the noise's."""
+        basis, fit = self.basis, self.gaussian
+
+        def by_columns(x: FloatArray) -> FloatArray:
+            return self.evaluate(lambda columns, _: fit.spreads(columns, 1.0)[:, 0], x)
+
+        if not isinstance(basis, Spline) or len(x) < 2 * _NODES.size * fit.coef.size:
+            return by_columns(x)
+        # On each of a spline's pieces it is a polynomial, which a few values pin down.
+        breaks = basis.breaks()
+        starts, widths = breaks[:-1], np.diff(breaks)
+        known = by_columns((starts[:, None] + widths[:, None] * (1 + _NODES) / 2).ravel())
+        series = _TO_SERIES @ known.reshape(-1, _NODES.size).T
+
+        def by_series(at: slice) -> FloatArray:
+            piece = np.searchsorted(starts[1:], x[at])
+            place = 2 * (x[at] - starts[piece]) / widths[piece] - 1
+            variance = chebyshev.chebval(place, series[:, piece], tensor=False)
+            # Next to an almost exact reading it is too small a part of the series.
+            is_lost = variance < 1e-5 * series[0, piece]
+            return patched(variance, is_lost | (abs(place) > 1), by_columns, x[at])
+
+        return _in_blocks(by_series, len(x), BLOCK_CELLS // _NODES.size)
+
+
+def _in_blocks(function: Callable[[slice], FloatArray], size: int, length: int) -> FloatArray:
+    if size <= length:
+        return function(slice(0, size))
+    return np.hstack(parallel_map(function, blocks(slice(0, size), length)))
+
+
+def combine(basis: Basis, x: FloatArray, coef: FloatArray) -> FloatArray:
+    cells = 4 if isinstance(basis.plain, Spline) else coef.size + 1
+    return _in_blocks(lambda at: basis.combine(x[at], coef), len(x), BLOCK_CELLS // cells)
 
 
 def columns_of(basis: Basis, variable: str = "x") -> Columns:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +20,14 @@ from priorfit.curves.basis_fit import BasisFit, fit_basis
 from priorfit.curves.candidates import Candidate, Candidates, leave_one_out_error
 from priorfit.curves.choice import Choice
 from priorfit.curves.description import describe, summarize_curve
-from priorfit.curves.inversion import Inversion, Inverter, search_grid, select, turning_points
+from priorfit.curves.inversion import (
+    GRID_POINTS,
+    Inversion,
+    Inverter,
+    search_grid,
+    select,
+    turning_points,
+)
 from priorfit.curves.points import Points
 from priorfit.curves.polishing import polish
 from priorfit.curves.polynomial import Polynomial
@@ -192,8 +199,7 @@ class Curve:
         sd = None if row_sd is None else check_number(row_sd, "row_sd", allow_zero=True)
         ends = self.basis.ends
         searched = ends if within is None else self._range(within, "within")
-        band = (lambda x: self.band(x, level, sd)) if self.has_bands else None
-        inverter = Inverter(self.chosen.predict, band, searched, self._grid(searched))
+        inverter = self._inverter(level, sd, searched)
         inversions = [
             Inversion(
                 value,
@@ -210,11 +216,22 @@ class Curve:
         ]
         return inversions if readings.ndim else inversions[0]
 
-    def _grid(self, searched: tuple[float, float]) -> FloatArray:
-        grid = search_grid(searched, self.sample.x)
-        grid = grid[self.is_defined(grid)]
-        turns = turning_points(grid, self.chosen.predict(grid))
-        return np.union1d(grid, turns[self.is_defined(turns)]) if turns.size else grid
+    @cached_property
+    def _inverters(self) -> dict[Any, Inverter]:
+        return {}
+
+    def _inverter(self, level: float, sd: float | None, searched: tuple[float, float]) -> Inverter:
+        """The last one is kept, for a caller that inverts one reading at a time."""
+        if (inverter := self._inverters.get((level, sd, searched))) is None:
+            grid = search_grid(self.basis.grid(*searched, GRID_POINTS), self.sample.x)
+            grid = grid[self.is_defined(grid)]
+            turns = turning_points(grid, self.chosen.predict(grid))
+            grid = np.union1d(grid, turns[self.is_defined(turns)]) if turns.size else grid
+            band = partial(self.band, level=level, row_sd=sd) if self.has_bands else None
+            inverter = Inverter(self.chosen.predict, band, searched, grid)
+            self._inverters.clear()
+            self._inverters[level, sd, searched] = inverter
+        return inverter
 
     def _range(self, given: tuple[Any, Any], name: str) -> tuple[float, float]:
         ends = self._coordinates(given, name)

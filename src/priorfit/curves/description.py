@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from priorfit._base.text import format_number
+from priorfit.curves.logarithmic import Logarithmic
 from priorfit.regression.fit_summary import Fact, FitSummary
 from priorfit.regression.gaussian import GaussianFit
 
@@ -32,6 +33,11 @@ def summarize_curve(curve: "Curve", fitted: FitSummary) -> FitSummary:
                 f"Readings at the same {curve.x_name} never differ, so they show nothing of the "
                 "noise. Each such group is taken as the mean of its readings."
             )
+    if isinstance(curve.basis, Logarithmic) and curve.basis.is_soft:
+        notes.append(
+            f"As {curve.x_name} reaches zero, its logarithm is softened: softlog(x) = "
+            f"log10((x + √(x² + {curve.basis.scale:.6g}²)) / 2)."
+        )
     if curve.x_kind != "number":
         origin = " from 1970-01-01 UTC" * (curve.x_kind == "date")
         notes.append(f"Coefficients and widths measure {curve.x_name!r} in days{origin}.")

@@ -12,14 +12,15 @@ from priorfit._base.threads import serial_blas
 from priorfit._base.types import FloatArray
 from priorfit.curves.axis import kind_of
 from priorfit.curves.bases import Basis, Fourier, as_basis
-from priorfit.curves.basis_fit import BasisFit, fit_basis
-from priorfit.curves.choice import Choice, climb, fix
+from priorfit.curves.basis_fit import fit_basis
+from priorfit.curves.choice import Choice, climb, fit_leader, fix
 from priorfit.curves.curve import Curve
 from priorfit.curves.ladders import FAMILIES, RESOLUTIONS, Ladder, is_family
+from priorfit.curves.logarithmic import log_scale, soft_exp, soft_log
 from priorfit.curves.points import Points, check_points
 from priorfit.curves.polynomial import Polynomial
 from priorfit.curves.pooling import pool
-from priorfit.curves.scoring import score
+from priorfit.curves.scoring import Score, Scorer
 from priorfit.curves.spline import DEFAULT_SIZE, Spline
 from priorfit.regression.gaussian import RidgeModel
 from priorfit.regression.gaussian.fit import no_noise_error
@@ -45,7 +46,8 @@ def fit_curve(
 
     ``x`` holds numbers, dates or durations, in any order and with any repeats. ``basis`` is:
 
-    - left out, to choose among polynomials, splines and Gaussian bumps by the evidence;
+    - left out, to choose among polynomials, splines and Gaussian bumps by the evidence, in x or,
+      if the points spread over decades, in its logarithm;
     - a family without a size, such as ``Polynomial()``, to choose within it;
     - a basis such as ``Polynomial(3)``, or a function from an array of x to columns;
     - a list of bases, to choose among them.
@@ -68,7 +70,9 @@ def fit_curve(
             chosen = fit_basis(fixed, points, regression, variable)
         else:
             ridge = _check_choosing(regression)
-            choice, chosen, points = _choose(bases, points.in_order(), ridge, variable)
+            scores, is_finer, points = _compare(bases, points.in_order(), ridge, variable)
+            choice = Choice.among(scores, has_finer_detail=is_finer)
+            chosen = fit_leader(scores, points, ridge, variable)
     return Curve(
         chosen=chosen,
         choice=choice,
@@ -129,25 +133,27 @@ def _check_choosing(model: Model) -> RidgeModel:
     return model
 
 
-def _choose(
+def _compare(
     bases: Sequence[Basis], points: Points, model: RidgeModel, variable: str
-) -> tuple[Choice, BasisFit, Points]:
-    """The comparison, its winner, and the points or their stand-ins. The points are sorted."""
+) -> tuple[list[Score], bool, Points]:
+    """The results of ``climb``, and the points or their stand-ins. The points are sorted."""
     distinct = points.x[np.append(True, np.diff(points.x) > 0)]
     _require_enough(points, distinct, model, variable)
     if not is_family(bases[0]):
-        choice = Choice.among(
-            score([(fix(each, distinct, model), 1.0) for each in bases], points, model)
-        )
-        return choice, fit_basis(choice.bases[0], points, model, variable), points
+        listed = [(fix(each, distinct, model), 1.0) for each in bases]
+        return Scorer(points, model)(listed), False, points
     if model.noise_sd is None and len(distinct) > 2:
         points = points.without_copies()
-    ladder = Ladder(tuple(bases), distinct)
+    ladders = [Ladder(tuple(bases), distinct)]
+    edges = ladders[0].knots(RESOLUTIONS[-1])
+    if bases is FAMILIES and (scale := log_scale(distinct)):
+        ladders.append(Ladder(FAMILIES, soft_log(distinct, scale), scale))
+        edges = np.union1d(edges, soft_exp(ladders[1].knots(RESOLUTIONS[-1]), scale))
     # Short waves and narrow bumps of the user's would not be smooth between the edges.
     can_pool = not any(isinstance(each, Fourier) or getattr(each, "width", None) for each in bases)
     if can_pool and len(points.x) > MOST_PLAIN_POINTS:
-        points = pool(points, ladder.knots(RESOLUTIONS[-1]))
-    return *climb(ladder, points, model, variable), points
+        points = pool(points, edges)
+    return *climb(ladders, points, model), points
 
 
 def _require_enough(points: Points, distinct: FloatArray, model: RidgeModel, variable: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from priorfit._base.errors import InputError
-from priorfit._base.types import EPSILON, FloatArray
+from priorfit._base.types import EPSILON, FloatArray, IntArray
 from priorfit.conjugate.roots import solve
 from priorfit.curves.axis import Kind, as_kind, format_coordinates, format_resolved
 
@@ -87,7 +87,8 @@ class Inversion:
         return f"{subject} {verb} {self._variable} = {places}."
 
     def _describe(self, found: Solution) -> str:
-        x, low, high = self._texts(found[:3], found.high - found.low)
+        sides = np.array([found.x - found.low, found.high - found.x])
+        x, low, high = self._texts(found[:3], sides[sides < np.inf].sum() or np.nan)
         remarks = [] if np.isnan(found.low) else [f"{100 * self._level:.10g}%: {low} to {high}"]
         remarks += ["extrapolated"] * found.extrapolated
         return f"{x} ({', '.join(remarks)})" if remarks else x
@@ -98,12 +99,11 @@ class Inversion:
         return format_coordinates(values, self._kind, resolution)
 
 
-def search_grid(searched: tuple[float, float], points: FloatArray) -> FloatArray:
-    """Fine over the range and where the points crowd, and ever coarser outside."""
-    low, high = searched
+def search_grid(inner: FloatArray, points: FloatArray) -> FloatArray:
+    """A fine grid over a range, with the points there, and an ever coarser one outside."""
+    low, high = inner[0], inner[-1]
     outward = (high - low) * np.geomspace(1e-3, REACH, 200)
-    inner = np.linspace(low, high, GRID_POINTS), np.clip(points, low, high)
-    return np.unique(np.concatenate([low - outward, *inner, high + outward]))
+    return np.unique(np.concatenate([low - outward, inner, points.clip(low, high), high + outward]))
 
 
 def turning_points(grid: FloatArray, heights: FloatArray) -> FloatArray:
@@ -146,31 +146,36 @@ class Inverter:
             return rising * (self.curve(x) - wanted)
 
         x = self._solve(excess, self.grid[cell], self.grid[cell + 1], rising, wanted)
-        low, high = (self._bound(x, cell, wanted, side) for side in (-1, 1))
+        twice = np.tile(x, 2), np.tile(wanted, 2), np.tile(cell, 2)
+        low, high = self._bounds(*twice, np.repeat([-1, 1], len(x))).reshape(2, -1)
         return np.split(np.column_stack([x, low, high]), np.cumsum(sizes))[:-1]
 
-    def _bound(self, x: FloatArray, cell: Any, wanted: FloatArray, side: int) -> FloatArray:
-        """The first place on this side of each solution where the band lets go of the reading."""
+    def _bounds(
+        self, x: FloatArray, wanted: FloatArray, cell: IntArray, side: IntArray
+    ) -> FloatArray:
+        """The first place on its side of each solution where the band lets go of the reading."""
         band, edges = self.band, self.edges
         if band is None or edges is None:
             return np.full(len(x), np.nan)
         far = np.full(len(x), -1)
-        for at, start in enumerate(cell + (side > 0)):
-            lost = (edges[0][start::side] > wanted[at]) | (edges[1][start::side] < wanted[at])
-            far[at] = start + side * lost.argmax() if lost.any() else -1
+        for at, (start, step) in enumerate(zip(cell + (side > 0), side, strict=True)):
+            lost = (edges[0][start::step] > wanted[at]) | (edges[1][start::step] < wanted[at])
+            far[at] = start + step * lost.argmax() if lost.any() else -1
         outer = np.where(far < 0, x, self.grid[far])
         last_held = self.grid[np.clip(far - side, 0, len(self.grid) - 1)]
         inner = np.where(far < 0, x, side * np.maximum(side * x, side * last_held))
 
-        def excess(x: FloatArray, wanted: FloatArray) -> FloatArray:
+        def excess(x: FloatArray, wanted: FloatArray, side: IntArray) -> FloatArray:
             low, high = band(x)
-            return side * np.maximum(low - wanted, wanted - high)
+            return np.maximum(low - wanted, wanted - high) * side
 
-        found = self._solve(excess, np.minimum(inner, outer), np.maximum(inner, outer), wanted)
+        found = self._solve(
+            excess, np.minimum(inner, outer), np.maximum(inner, outer), wanted, side
+        )
         return np.where(far < 0, side * np.inf, found)
 
     def _solve(self, *problem: Any) -> FloatArray:
-        return solve(*problem, tolerance=EPSILON * max(map(abs, self.reached)))
+        return solve(*problem, tolerance=4 * EPSILON * max(map(abs, self.reached)))
 
 
 def select(

@@ -9,6 +9,7 @@ import numpy as np
 from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray
 from priorfit.curves.bases import MOST_FUNCTIONS, Basis, Fourier, GaussianBasis
+from priorfit.curves.logarithmic import Logarithmic
 from priorfit.curves.polynomial import Polynomial
 from priorfit.curves.spline import Spline
 
@@ -38,7 +39,8 @@ def is_family(basis: Basis) -> bool:
 @dataclass(frozen=True, eq=False)
 class Ladder:
     families: tuple[Basis, ...]
-    distinct: FloatArray  # the sorted values of x
+    distinct: FloatArray  # the sorted values of x, or of their ``soft_log``
+    log_scale: float | None = None
 
     @property
     def resolutions(self) -> list[int]:
@@ -55,6 +57,10 @@ class Ladder:
 
     def rung(self, resolution: int) -> Iterator[tuple[Basis, float]]:
         """Each candidate with its prior weight."""
+        for basis, weight in self._plain_rung(resolution):
+            yield basis if self.log_scale is None else Logarithmic(basis, self.log_scale), weight
+
+    def _plain_rung(self, resolution: int) -> Iterator[tuple[Basis, float]]:
         for family in self.families:
             if isinstance(family, Polynomial):
                 degrees = [
@@ -71,11 +77,11 @@ class Ladder:
                 yield from ((self._bumps(width), 1.0) for width in self._widths(family, resolution))
 
     def _splines(self, family: Spline, resolution: int) -> list[Spline]:
-        knots = self.knots(resolution)
+        spline = replace(family, knots=self.knots(resolution))
         if family != Spline():
-            return [replace(family, knots=knots)]
+            return [spline]
         kinds = SPLINES if resolution <= FINEST_STIFF_SPLINES else SPLINES[:2]
-        return [Spline(smoothness=order, trend=trend, knots=knots) for order, trend in kinds]
+        return [spline._with(smoothness=order, trend=trend) for order, trend in kinds]
 
     def _widths(self, family: GaussianBasis, resolution: int) -> list[float]:
         """Widths that fall by factors of √2."""
@@ -94,4 +100,6 @@ class Ladder:
                 f"limit is {MOST_FUNCTIONS:,}. Use a larger width."
             )
         centers = low + (span / 2 + width * (np.arange(gaps + 1) - gaps / 2))
-        return GaussianBasis(centers=centers, width=float(width))
+        return GaussianBasis()._with(
+            size=gaps + 1, centers=tuple(centers.tolist()), width=float(width)
+        )

@@ -1,6 +1,6 @@
 """Polynomials, fitted as Legendre's and reported in powers of x."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal, Self
 
 import numpy as np
@@ -37,10 +37,8 @@ class Polynomial(Basis):
     def fixed(
         self, low: float, high: float, *, fit_intercept: bool = True, standardize: bool = True
     ) -> Self:
-        basis = super().fixed(low, high)
-        if not standardize:
-            return replace(basis, form="powers")
-        return replace(basis, form="legendre" if fit_intercept else "origin")
+        form = "powers" if not standardize else "legendre" if fit_intercept else "origin"
+        return self._with(domain=(float(low), float(high)), form=form)
 
     @property
     def _degree(self) -> int:

@@ -61,7 +61,7 @@ class Readout:
 
     def __str__(self) -> str:
         paragraphs = repr(self.curve.summary(level=self.level)).split("\n\n")
-        if isinstance(self.curve.basis, Spline | GaussianBasis):
+        if isinstance(self.curve.basis.plain, Spline | GaussianBasis):
             del paragraphs[1]  # the table of weights, which tell a reader nothing
         if self.curve.choice is not None:
             paragraphs.append(repr(self.curve.leading_candidates(SHOWN_CANDIDATES)))

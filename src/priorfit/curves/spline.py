@@ -80,7 +80,7 @@ class Spline(Basis):
         mixing = np.diag(self._areas(self.smoothness) ** -0.5)
         for derivative in reversed(range(self.smoothness)):
             rises = self._areas(derivative + 1)[:, None] * mixing
-            mixing = np.vstack([np.zeros(rises.shape[1]), rises.cumsum(axis=0)])
+            mixing = np.concatenate([np.zeros_like(rises[:1]), rises.cumsum(axis=0)])
             mixing -= self._areas(derivative) @ mixing
             if derivative:  # the constant of integration; the last one is the intercept
                 mixing = np.column_stack([np.full(len(mixing), self.trend), mixing])
@@ -89,7 +89,21 @@ class Spline(Basis):
         return mixing * np.sqrt(intensity), intensity
 
     def _columns(self, x: FloatArray) -> FloatArray:
-        position, coefficients = self._position(x), self._prior[0]
+        return self._curves(x, self._prior[0])
+
+    def combine(self, x: FloatArray, coef: FloatArray) -> FloatArray:
+        with np.errstate(all="ignore"):
+            curve = self._curves(x, self._prior[0] @ coef[:, None])[:, 0]
+        return curve if np.isfinite(curve).all() else super().combine(x, coef)
+
+    def breaks(self) -> FloatArray:
+        """The ends of the cubic pieces."""
+        low, high = self.ends
+        return low + (high - low) * self._knots[3:-3]
+
+    def _curves(self, x: FloatArray, coefficients: FloatArray) -> FloatArray:
+        """At x, the curve that each column of B-spline coefficients makes."""
+        position = self._position(x)
         inside = np.clip(position, 0.0, 1.0)
         columns = b_splines(inside, self._knots) @ coefficients
         outside = np.flatnonzero(position != inside)

@@ -1,16 +1,18 @@
 """A basis as a step of a scikit-learn pipeline."""
 
 from collections.abc import Sequence
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from priorfit._base.checks import check_choice
 from priorfit._base.threads import blocks, parallel_map
 from priorfit._base.types import FloatArray
 from priorfit.curves.axis import as_coordinates, kind_of
-from priorfit.curves.bases import as_basis
+from priorfit.curves.bases import Basis, as_basis
 from priorfit.curves.points import BLOCK_POINTS
 from priorfit.curves.polynomial import Polynomial
 from priorfit.regression.rows import column_names
@@ -34,6 +36,23 @@ class BasisFeatures(TransformerMixin, BaseEstimator):
 
     def __init__(self, basis: Any) -> None:
         self.basis = basis
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """With ``deep``, also the basis's own, such as ``basis__degree``."""
+        own = fields(self.basis) if deep and isinstance(self.basis, Basis) else ()
+        nested = {f"basis__{each.name}": getattr(self.basis, each.name) for each in own}
+        return {"basis": self.basis} | nested
+
+    def set_params(self, **params: Any) -> Self:
+        """A basis is immutable, so its parameters are set on a copy."""
+        self.basis = params.pop("basis", self.basis)
+        known = self.get_params()
+        names = [
+            check_choice(name, "A parameter", known).removeprefix("basis__") for name in params
+        ]
+        if params:
+            self.basis = replace(self.basis, **dict(zip(names, params.values(), strict=True)))
+        return self
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the range of each column. ``bases_`` then holds the basis of each."""

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from priorfit._base.types import FloatArray
-from priorfit.curves import Curve
+from priorfit.curves import Curve, Logarithmic
 from priorfit.curves.axis import as_kind
-from priorfit.report.figures import COLORS, GREY, drawing, new_figure, styled
+from priorfit.report.figures import COLORS, GREY, drawing, log_x_axis, new_figure, styled
 
 MARGIN = 0.05
 MOST_ERROR_BARS = 200
@@ -56,6 +56,12 @@ def plot_curve(
                 ax.plot(x[outside], y[outside], "--", color=COLORS[0], zorder=3)
                 ax.axvspan(*x[outside][[0, -1]], color=GREY, alpha=0.1, linewidth=0, label=label)
                 label = ""
+        if isinstance(curve.basis, Logarithmic) and curve.x_kind != "date":
+            log_x_axis(ax, "")
+            if grid[0] <= 0:
+                smallest = np.abs(curve.sample.x[curve.sample.x != 0]).min()
+                ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(smallest)), linscale=1.5)
+                ax.xaxis.set_major_formatter("{x:,.10g}")
         ax.set_xlim(x[0], x[-1])
         _frame(ax, np.concatenate(in_view), headroom=0.06 if residuals else 0.16)
         _label(curve, ax, residuals=residuals)
@@ -63,11 +69,14 @@ def plot_curve(
 
 
 def _grid(curve: Curve, over: tuple[float, float] | None) -> FloatArray:
-    first, last = curve.basis.ends
-    low, high = over or (first - MARGIN * (last - first), last + MARGIN * (last - first))
-    inner = np.linspace(first, last, max(400, 4 * len(curve.basis.names())))
+    basis, (first, last) = curve.basis, curve.basis.ends
+    steps = basis.grid(first, last, 1 + round(1 / MARGIN))
+    is_logarithmic = isinstance(basis, Logarithmic) and not basis.is_soft
+    before = first * first / steps[1] if is_logarithmic else 2 * first - steps[1]
+    low, high = over or (before, 2 * last - steps[-2])
+    inner = basis.grid(first, last, max(400, 4 * len(basis.names())))
     at_points = np.quantile(curve.sample.x, np.linspace(0, 1, 200))
-    grid = np.unique(np.concatenate([np.linspace(low, high, 400), inner, at_points]))
+    grid = np.unique(np.concatenate([basis.grid(low, high, 400), inner, at_points]))
     return grid[(grid >= low) & (grid <= high) & curve.is_defined(grid)]
 
 

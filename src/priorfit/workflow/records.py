@@ -32,6 +32,7 @@ _CLASSES_BY_MODULE = {
     "regression.sampling": "BayesianLassoModel HorseshoeModel SampledFit",
     "regression.sampling.diagnostics": "Diagnostics",
     "curves": "Polynomial Spline GaussianBasis Fourier Curve BasisFit Choice Points PooledPoints",
+    "curves.logarithmic": "Logarithmic",
     "conjugate": "Normal MultivariateNormal",
 }
 _MODULES = {name: module for module, names in _CLASSES_BY_MODULE.items() for name in names.split()}
