@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -30,13 +31,18 @@ class _CompileNotice(event.Listener):
 event.register("numba:compile", _CompileNotice())
 
 
+@cache
+def _checksum(sources: tuple[Path, ...]) -> int:
+    return zlib.crc32(b"".join(path.read_bytes() for path in sources))
+
+
 def kernel(*, sources: Iterable[Path] = (), **options: Any) -> Callable[[Function], Function]:
     """Compile a function on first use, cached on disk and free of the GIL.
 
     The cache notices edits only to the kernel's own file. ``sources`` are the other files whose
     kernels it calls, and their checksum becomes part of its name.
     """
-    checksum = zlib.crc32(b"".join(path.read_bytes() for path in sources))
+    checksum = _checksum(tuple(sources))
     options = {"nogil": True, "error_model": "numpy", **options}
 
     def compile_on_use(function: Function) -> Function:
