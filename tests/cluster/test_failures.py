@@ -163,7 +163,7 @@ def test_a_scheduler_that_dies_leaves_one_line(tmp_path):
         finally:
             scheduler.kill()
     *_, last = lines = fit.communicate(timeout=30)[1].splitlines()
-    assert (fit.returncode, len(lines)) == (2, 2)  # the first says that there is no worker yet
+    assert (fit.returncode, len(lines)) == (2, 2), lines  # the first tells of having no worker
     assert last.startswith("Error: The cluster dropped the job")
 
 

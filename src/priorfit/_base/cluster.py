@@ -123,17 +123,13 @@ def _connected(scheduler: Any) -> Iterator[Any]:
         with _explaining_losses():
             yield client
     finally:
-        log = logging.getLogger("distributed.client")
-        log.addFilter(_is_news)
+        # Closing a client ends its search for a lost scheduler, which Dask logs as a fault.
+        log, mute = logging.getLogger("distributed.client"), lambda _: False
+        log.addFilter(mute)
         try:
             client.close()
         finally:
-            log.removeFilter(_is_news)
-
-
-def _is_news(record: logging.LogRecord) -> bool:
-    """Closing a client cancels its search for a lost scheduler, which Dask logs as a fault."""
-    return not (record.exc_info and type(record.exc_info[1]).__name__ == "CancelledError")
+            log.removeFilter(mute)
 
 
 @contextmanager
@@ -141,6 +137,7 @@ def _explaining_losses() -> Iterator[None]:
     from concurrent.futures import CancelledError
 
     from distributed import KilledWorker
+    from distributed.comm import CommClosedError
 
     try:
         yield
@@ -149,6 +146,6 @@ def _explaining_losses() -> Iterator[None]:
             "One part of the data killed every worker that tried it, most likely for lack of "
             "memory. Give the workers more, or use smaller parts"
         ) from None
-    except CancelledError as error:
-        reason = getattr(error, "reason", None) or "cancelled"
+    except (CancelledError, CommClosedError) as error:
+        reason = getattr(error, "reason", None) or "connection lost"
         raise ConnectionError(f"The cluster dropped the job ({reason}). Run it again") from None

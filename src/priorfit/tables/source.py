@@ -148,8 +148,7 @@ class Table:
     def maybe_empty(self, names: Sequence[str]) -> list[str]:
         """These columns, less those whose first cells are known to hold a value."""
         self._first.sample(names)
-        has_codes = bool(self.header.options.na)  # -200.0 looks like a value until it is read
-        return [name for name in names if has_codes or not self._first.samples[name].cells]
+        return [name for name in names if not self._first.has_value(name)]
 
     def with_gap_marks(self, names: Sequence[str]) -> list[str]:
         """Those of these columns of text in which NA and its like mean missing.

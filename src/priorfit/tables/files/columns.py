@@ -54,6 +54,7 @@ class Columns:
         self.part = part
         self.missing = [str(mark) for mark in part.options.na]
         self.samples: dict[str, Sample] = {}
+        self._valued: set[str] = set()  # stored numbers that begin with a value
         self._readers: dict[tuple[str, Kind], Reader] = {}
 
     def sample(self, names: Sequence[str]) -> None:
@@ -71,9 +72,12 @@ class Columns:
                     break
 
     def _learn(self, name: str, cells: pl.Series, size: int) -> bool:
-        if cells.dtype != pl.String:
-            self.samples[name] = Sample(cells.dtype, [], [])
-            return cells.dtype != pl.Null
+        if not isinstance(dtype := cells.dtype, pl.String):
+            first = cells[0] if dtype.is_numeric() else None
+            if first is not None and first == first:
+                self._valued.add(name)
+            self.samples[name] = Sample(dtype, [], [])
+            return dtype != pl.Null
         sample = self._spread(cells, size)
         if len(cells) > size and len(sample.cells) < size // 4:  # mostly gaps
             sample = self._spread(
@@ -113,6 +117,10 @@ class Columns:
         if self.part.typed and not marks and _are_digits(cells):
             return "text"
         return "number" if is_bare and not _are_codes(cells) else _kind_of_text(cells)
+
+    def has_value(self, name: str) -> bool:
+        """Whether a sampled column is sure to. With ``na``, -200.0 may only look like one."""
+        return not self.missing and (name in self._valued or bool(self.samples[name].cells))
 
     def marks_gaps(self, name: str) -> bool:
         """Whether NA and its like stand for a missing label in a sampled column of text."""
