@@ -47,6 +47,12 @@ class Discrete(Distribution):
         return (x >= low) & (x <= high) & (x == np.floor(x)) & np.isfinite(x)
 
 
+def first_reaching(tails: FloatArray, mass: FloatArray, upper: bool) -> Any:
+    """Where the tails of a list of values first reach ``mass``, allowing for their rounding."""
+    sign = -1 if upper else 1
+    return np.searchsorted(sign * tails, sign * mass - 1e-13 * mass)
+
+
 class BetaBinomial(Family, Discrete):
     """The number of successes in ``trials`` whose common probability is Beta(a, b)."""
 
@@ -101,6 +107,12 @@ class BetaBinomial(Family, Discrete):
             for group, k in zip(groups[rest], counts[rest], strict=True)
         ]
         return mass
+
+    def _tail_point(self, mass: FloatArray, upper: bool) -> FloatArray:
+        if self.batch_shape or self.trials > MOST_SUMMED:
+            return super()._tail_point(mass, upper)
+        tails = self._tail(np.arange(self.trials, dtype=float), upper)
+        return first_reaching(tails, mass, upper).astype(float)
 
     def _draw(self, rng: "np.random.Generator", shape: Shape) -> Any:
         return rng.binomial(np.int64(self.trials), rng.beta(self.a, self.b, shape), shape)

@@ -5,7 +5,7 @@ import numpy as np
 from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray
 from priorfit.conjugate.arrays import Ends, quiet, require_unique_mode
-from priorfit.conjugate.counts import Discrete
+from priorfit.conjugate.counts import Discrete, first_reaching
 from priorfit.conjugate.joint import Joint, call, require_possible
 from priorfit.conjugate.peaks import TIE
 from priorfit.conjugate.quadrature import DEPTH, Function
@@ -90,9 +90,7 @@ class DiscretePosterior(Discrete):
         return self._tails[upper][np.searchsorted(self._values, x, side="right")]
 
     def _tail_point(self, mass: FloatArray, upper: bool) -> FloatArray:
-        sign = -1 if upper else 1
-        goal = sign * mass - 1e-13 * mass
-        return self._values[np.searchsorted(sign * self._tails[upper][1:-1], goal)]
+        return self._values[first_reaching(self._tails[upper][1:-1], mass, upper)]
 
     def _shortest(self, level: float) -> Ends:
         return shortest_run(self._values, self._masses, level)

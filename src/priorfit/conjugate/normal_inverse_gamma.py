@@ -24,6 +24,7 @@ from priorfit.conjugate.distribution import Distribution
 from priorfit.conjugate.family import Family
 from priorfit.conjugate.gamma import Gamma
 from priorfit.conjugate.matrices import centre_rows, check_dimension, pooled_mean
+from priorfit.conjugate.parts import in_blocks
 from priorfit.conjugate.shortest import shortest_interval
 from priorfit.conjugate.special import LOG_TWO_PI, log_rising
 from priorfit.conjugate.student import StudentT
@@ -43,6 +44,11 @@ def as_pair(point: tuple[Any, ...]) -> tuple[Any, Any]:
     except (TypeError, ValueError):
         raise InputError("Give a mean and a variance, as two arguments or as a pair.") from None
     return mean, variance
+
+
+def _summarize(values: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    anchor, shift, centred = (part[..., 0] for part in centre_rows(values[..., None], 1))
+    return anchor, shift, (centred**2).sum(axis=-1)
 
 
 class InverseGamma(Family, Distribution):
@@ -181,9 +187,9 @@ class NormalInverseGamma(Family):
         observations = np.atleast_1d(as_finite(values, "values"))
         self._check_groups(values=observations.shape[:-1])
         size = observations.shape[-1]
-        anchor, shift, centred = (part[..., 0] for part in centre_rows(observations[..., None], 1))
+        anchor, shift, squares = in_blocks(_summarize, observations, inner=1)
         loc, surprise = pooled_mean(self.loc, self.count, anchor, shift, size)
-        return size, loc, ((centred**2).sum(axis=-1) + surprise**2) / 2
+        return size, loc, (squares + surprise**2) / 2
 
     @classmethod
     def _blend(cls, members: Sequence[Self], shares: FloatArray) -> Self:

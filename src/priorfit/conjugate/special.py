@@ -112,8 +112,8 @@ def log_ratio(top: Values, bottom: Values, difference: Values) -> FloatArray:
 
 def deviance(count: Values, expected: Values, excess: Values) -> FloatArray:
     """count log(count / expected) - excess, where excess is count - expected."""
-    logs = log_ratio(expected, count, -excess)
-    misfit = patched(-excess - count * logs, count == 0, lambda mean: mean, expected)
+    logs = log_ratio(expected, count + (count == 0), -excess)
+    misfit = -excess - count * logs
     cancels = (count > LARGE) & (abs(logs) < 0.03)
     return patched(misfit, cancels, lambda count, logs: count * _exp_series(logs), count, logs)
 

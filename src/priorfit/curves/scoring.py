@@ -10,7 +10,7 @@ from priorfit._base.threads import parallel_map
 from priorfit._base.types import EPSILON, FloatArray
 from priorfit.curves.bases import Basis
 from priorfit.curves.basis_fit import WHOLE_CELLS, columns_of
-from priorfit.curves.points import Points, PooledPoints
+from priorfit.curves.points import BLOCK_POINTS, Points, PooledPoints
 from priorfit.curves.polynomial import Polynomial
 from priorfit.regression.factoring import triangle
 from priorfit.regression.gaussian import RidgeModel
@@ -87,11 +87,8 @@ class Scorer:
     def _problems(self, run: list[Basis]) -> list[Problem]:
         basis, points, model = run[-1], self.points, self.model
         sizes = [len(each.names()) for each in run]
-        if basis.unscaled and len(points.x) * sizes[-1] <= WHOLE_CELLS:
-            design, target = (
-                self._centred(basis.columns(points.x)),
-                self._centred(points.y[:, None]),
-            )
+        if basis.unscaled and len(points.x) <= min(BLOCK_POINTS, WHOLE_CELLS / (1 + sizes[-1])):
+            design, target = map(self._centred, (basis.columns(points.x), points.y[:, None]))
             scatter = points.scatter.sum() if isinstance(points, PooledPoints) else 0.0
         else:
             summary, scatter = points.summary(basis), 0.0
@@ -137,9 +134,8 @@ class Scorer:
         errors = blurs / alphas * (1 + (1 - kept).sum(axis=1))
         errors += (floored - rss + rounding) / (model.noise_sd or np.sqrt(variance)) ** 2
         least = np.where(blurs > 0, np.minimum(4 * longest * blurs, alphas), alphas)
-        hidden = evidence.log_at(least[:, None])[:, 0] + log_alpha_prior(
-            least, evidence.typical_alpha
-        )
+        hidden = evidence.log_at(least[:, None])[:, 0]
+        hidden += log_alpha_prior(least, evidence.typical_alpha)
         return alphas, log_evidence, errors + np.exp(hidden - log_evidence)
 
 
