@@ -15,15 +15,35 @@ from priorfit.regression.gaussian.evidence import integrate_alpha, log_alpha_pri
 from priorfit.regression.gaussian.fit import GaussianFit
 from priorfit.regression.gaussian.search import maximize
 from priorfit.regression.gaussian.solution import solve
+from priorfit.regression.rows import LARGEST_MAGNITUDE
 
 # Bounds the memory of the problems that are solved at once, each at its own alpha.
 STACKED_CELLS = 500_000
+# A belief may allow effects of up to this many times the spread of the response.
+WIDEST = 1e50
 
 
 @dataclass(frozen=True, eq=False)
 class BeliefFitter(FitBuilder):
     beliefs: Beliefs
     target: int
+
+    def __post_init__(self) -> None:
+        """Refuse a belief so far from the data's scale that its squares would leave float64."""
+        columns, mean, root = self.beliefs
+        lengths, sd = self.system.lengths, np.abs(root).max(axis=1)
+        response = lengths[self.columns.size + self.target] or 1.0
+        with np.errstate(all="ignore"):
+            size = np.maximum(np.abs(mean), sd)
+            effect = size * lengths[columns]
+            is_vast = (np.maximum(size, effect) > LARGEST_MAGNITUDE) | (effect > WIDEST * response)
+        if (refused := is_vast | (sd < 1 / LARGEST_MAGNITUDE)).any():
+            at = refused.argmax()
+            raise InputError(
+                f"The prior for {self.columns.names[columns[at]]!r} has a mean of {mean[at]:g} and "
+                f"an sd of {sd[at]:g}, which are too far from the scale of the data to compute "
+                "with. For a flat prior, give the column a penalty_factor of 0."
+            )
 
     def fit_by_evidence(self) -> GaussianFit:
         if not self.system.spectrum.values.size:
