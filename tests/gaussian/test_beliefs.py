@@ -121,6 +121,6 @@ def test_bad_beliefs_are_refused(priors, message):
 
 @pytest.mark.parametrize(("mean", "sd"), [(1e308, 1e-308), (1e100, 1), (0, 1e200), (0, 1e-200)])
 def test_a_belief_too_far_from_the_data_to_compute_with_is_refused(mean, sd):
-    X, y = twin.problem(30, 3)
+    X, y = problem(30, 3)
     with pytest.raises(pf.InputError, match="prior for 'x1'"):
         pf.Ridge(priors={1: pf.Normal(mean, sd)}).fit(X, y)
