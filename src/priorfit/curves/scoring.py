@@ -22,8 +22,6 @@ THREADED_CELLS = 50_000
 # A log evidence from sums of products is found again, by a slower route, if it may be this far out.
 # A candidate with no chance is allowed a thousand times as much.
 MOST_ERROR = 1e-6
-# Up to here that route is about as quick, and often needed.
-FEW_POINTS = 24
 
 
 class Problem(NamedTuple):
@@ -73,7 +71,7 @@ class Scorer:
         is_heavy = size * len(bases[-1].names()) > THREADED_CELLS
         run_all = parallel_map if is_heavy else lambda *task: list(map(*task))
         problems = list(chain(*run_all(self._problems, _nested_runs(bases))))
-        spectra = run_all(_quick_spectrum if size > FEW_POINTS else _exact_spectrum, problems)
+        spectra = run_all(_quick_spectrum, problems)
         alphas, log_evidence, errors = self._search(spectra)
         chances = np.exp(log_evidence - log_evidence.max())
         if doubtful := np.flatnonzero(errors > MOST_ERROR / (chances + 1e-3)).tolist():
@@ -125,8 +123,6 @@ class Scorer:
         )
         alphas = evidence.best_alpha()
         log_evidence = evidence.integrated(alphas)
-        if not blurs.any():
-            return alphas, log_evidence, blurs
         # The errors: of the squares at the best alpha, of the residuals, and of the alphas so small
         # that the blur hides what they would fit.
         kept = alphas[:, None] / (squares + alphas[:, None])
@@ -168,7 +164,7 @@ def _quick_spectrum(problem: Problem) -> Spectrum:
 
 def _exact_spectrum(problem: Problem) -> Spectrum:
     design, target, scatter = problem
-    if len(design) > 2 * FEW_POINTS:
+    if len(design) > 2 * design.shape[1]:
         upper = triangle(np.column_stack([design, target]))
         design, target = upper[:, :-1], upper[:, -1]
     left, values, turn = np.linalg.svd(design, full_matrices=False)
