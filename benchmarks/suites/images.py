@@ -16,17 +16,22 @@ too long.
 | colour | coffee, rocket, immunohistochemistry |
 
 The priors' constants were tuned on smaller crops of other pictures, among them gravel, page and
-the colour set. Times are means over the standard set unless a row names its pictures,
-through the public functions.
+the colour set, and on other drawings. The rows for photons and JPEG use the standard set, which
+served to check those noise models, and compare with the damaged picture. Times are means over the
+standard set unless a row names its pictures, through the public functions. The survey times parts
+of the retina picture beside the peer's usual call, which is not tuned and measures no noise,
+and the commands as whole processes beside a script.
 """
 
 import hashlib
+import io
 import json
 import subprocess
 import sys
 import textwrap
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import skimage
@@ -35,7 +40,7 @@ from scipy.signal import fftconvolve
 from skimage import color, data, restoration, transform
 
 import priorfit as pf
-from benchmarks.harness import BUILD, Row, best_time, faster, seconds
+from benchmarks.harness import BUILD, Row, across_sizes, best_time, faster, seconds
 
 SETS = {
     "standard": ("camera", "astronaut", "coins", "moon", "chelsea", "brick"),
@@ -207,6 +212,34 @@ def inpainting():
         yield from compare(f"Inpaint, {share:.0%} missing", partial(case, share=share), target)
 
 
+def real_noise():
+    def photons(picture, peak):
+        return np.random.default_rng(0).poisson(peak * picture.clip(0)) / peak
+
+    def jpeg(picture, quality):
+        file = io.BytesIO()
+        Image.fromarray(skimage.img_as_ubyte(picture.clip(0, 1))).save(
+            file, "JPEG", quality=quality
+        )
+        return np.asarray(Image.open(file)) / 255
+
+    psf = pf.gaussian_psf(1.5)
+    blur, deblur = partial(blurred, psf=psf), partial(pf.deblur, psf=psf)
+    jobs = {
+        "Denoise, 20 photons at white": (lambda u: photons(u, 20), pf.denoise),
+        "Denoise, 12/255 saved as JPEG 60": (lambda u: jpeg(noisy(u, 12 / 255), 60), pf.denoise),
+        "Deblur, Gaussian, 1000 photons at white": (lambda u: photons(blur(u), 1000), deblur),
+        "Deblur, Gaussian, saved as JPEG 85": (lambda u: jpeg(blur(u), 85), deblur),
+    }
+    for job, (damage, restore) in jobs.items():
+        cases = [(crop(whole), crop(damage(whole))) for whole in map(scene, SETS["standard"])]
+        before = np.mean([psnr(picture, truth) for truth, picture in cases])
+        after = np.mean([psnr(restore(picture).image, truth) for truth, picture in cases])
+        yield Row(
+            job, f"{after:.2f} dB", f"left alone {before:.2f} dB", f"{after - before:+.2f} dB"
+        )
+
+
 def race(job, ours, peer_name, peers, target=None):
     """Each side's mean time over its calls, one for each picture."""
 
@@ -303,6 +336,77 @@ def blind_wiener(picture, psf):
     return restoration.unsupervised_wiener(padded, psf, rng=0)[0][32:-32, 32:-32]
 
 
+def survey_jobs(colors):
+    truth, psf, sd = color.rgb2gray(colors), pf.motion_psf(9, 70), 0.06
+    grainy, tinted, smeared = noisy(truth, sd), noisy(colors, sd), noisy(blurred(truth, psf), 0.01)
+    specks, scratches = scattered(truth, 0.25), np.indices(truth.shape).sum(axis=0) % 150 < 5
+    means = partial(non_local_means, sd=sd, size=5, distance=6, h=0.7 * sd)
+    wiener, biharmonic = partial(blind_wiener, psf=psf), restoration.inpaint_biharmonic
+    jobs = {}
+
+    def add(job, ours, peer_name, peer, *arguments):
+        jobs[job] = partial(ours, *arguments), peer_name, partial(peer, *arguments)
+
+    add("Denoise", pf.denoise, "denoise_nl_means", means, grainy)
+    add("Denoise, colour", pf.denoise, "denoise_nl_means", means, tinted)
+    for prior, peer in ("tv", "denoise_tv_chambolle"), ("smooth", "denoise_wavelet"):
+        ours = partial(pf.denoise, prior=prior)
+        add(f"Denoise, {prior}", ours, peer, getattr(restoration, peer), grainy)
+    for prior in ("patch", "tv", "smooth"):
+        deblur, inpaint = partial(pf.deblur, psf=psf, prior=prior), partial(pf.inpaint, prior=prior)
+        add(f"Deblur, {prior}", deblur, "unsupervised_wiener", wiener, smeared)
+        for name, missing in {"a quarter": specks, "scratches": scratches}.items():
+            add(
+                f"Inpaint {name}, {prior}",
+                inpaint,
+                "inpaint_biharmonic",
+                biharmonic,
+                truth,
+                missing,
+            )
+    return jobs
+
+
+def survey():
+    retina, shapes = data.retina()[300:, 200:] / 255, ((24, 32), (210, 280), (660, 890))
+    sizes = {
+        f"{rows} x {columns}": survey_jobs(retina[:rows, :columns]) for rows, columns in shapes
+    }
+    for ours, _, _ in sizes["210 x 280"].values():
+        ours()  # compiles the kernels
+    yield from across_sizes(sizes, budget=0.05)
+
+
+SCRIPT = """
+import numpy as np
+from PIL import Image
+from skimage import restoration as r
+u, mask, psf = np.asarray(Image.open("in.png")) / 255, Image.open("mask.png"), np.ones((1, 9)) / 9
+Image.fromarray((255 * {}).clip(0, 255).round().astype(np.uint8)).save("out.png")
+"""
+
+
+def commands():
+    folder, picture = BUILD / "cache", crop(scene("retina"), 720)
+    folder.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(skimage.img_as_ubyte(noisy(picture, 0.02).clip(0, 1))).save(folder / "in.png")
+    Image.fromarray(scattered(picture, 0.25)).save(folder / "mask.png")
+    jobs = {
+        "denoise": ([], "r.denoise_nl_means(u, 5, 6, 0.014, sigma=0.02)"),
+        "deblur": (["--psf", "motion:8,0"], "r.unsupervised_wiener(u, psf)[0]"),
+        "inpaint": (
+            ["--missing", "mask.png"],
+            "r.inpaint_biharmonic(u, np.asarray(mask.convert('L')) > 0)",
+        ),
+    }
+    command = Path(sys.executable).with_name("priorfit")
+    run = partial(subprocess.run, check=True, capture_output=True, cwd=folder)
+    for name, (options, call) in jobs.items():
+        ours = partial(run, [command, name, "in.png", "out.png", *options])
+        peer = partial(run, [sys.executable, "-c", SCRIPT.format(call)])
+        yield race(f"`priorfit {name}`, 720²", [ours], "a scikit-image script", [peer])
+
+
 MEASURE = """
 import resource, sys, time
 from priorfit.cli import main
@@ -330,4 +434,14 @@ def photograph():
     yield Row(job, seconds(taken), "", f"{peak / 1e9:.2f} GB at most", "< 2 GB", peak < 2e9)
 
 
-PARTS = [denoising, deblurring, inpainting, denoising_speed, other_speed, photograph]
+PARTS = [
+    denoising,
+    deblurring,
+    inpainting,
+    real_noise,
+    denoising_speed,
+    other_speed,
+    survey,
+    commands,
+    photograph,
+]

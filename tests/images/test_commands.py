@@ -126,6 +126,14 @@ def test_inpaint_with_its_sd_and_picture(run, name):
     assert "bits" not in name or imagecodecs.imread("both.png").shape[1] > 1000
 
 
+def test_the_soft_edge_of_a_mask_is_missing_too(run):
+    paint = np.zeros(GREY.shape)
+    paint[10:13, 5:30] = [[0.1], [1], [0.4]]
+    Image.fromarray((20 + 235 * paint).astype(np.uint8)).save("mask.png")
+    assert run("inpaint", "in.png", "b.png", "--missing", "mask.png").status == 0
+    assert_allclose(imagecodecs.imread("b.png"), pf.inpaint(COLOR, paint > 0).image, atol=0.5)
+
+
 def png_claiming(side, whole):
     header = b"IHDR" + struct.pack(">II", side, side) + whole[24:29]
     return whole[:12] + header + struct.pack(">I", zlib.crc32(header)) + whole[33:]

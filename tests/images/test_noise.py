@@ -29,6 +29,14 @@ def test_the_noise_of_a_large_picture_is_measured_on_pieces(shape):
     assert result.noise_sd == pytest.approx(3, rel=0.03)
 
 
+@pytest.mark.parametrize("part", [np.s_[100:103], np.s_[:, 90:91]])
+def test_a_strip_too_thin_for_a_block_is_denoised(part):
+    truth = data.chelsea()[part]
+    result = pf.denoise(noisy(truth, 25))
+    assert result.noise_sd == pytest.approx(25, rel=0.1)
+    assert rms(result.image - truth) < 0.5 * 25
+
+
 def test_stars_are_not_taken_for_photon_noise():
     rng = np.random.default_rng(0)
     stars = 200 * rng.random((200, 200)) * (rng.random((200, 200)) < 0.02)

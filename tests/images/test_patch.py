@@ -66,15 +66,15 @@ def test_groups_hold_the_nearest_patches():
 def test_only_the_groups_of_wanted_pixels_are_found():
     plane, wanted = plane_and_pilot((60, 70))[0], np.zeros((60, 70), bool)
     wanted[0, 69] = wanted[30, 30] = True
-    groups = find_groups(plane, 0, wanted)
-    assert [(y[0], x[0]) for y, x in corners_of(groups, 70)] == [(0, 62), (28, 28)]
+    groups = find_groups(plane, wanted=wanted)
+    assert [(y[0], x[0]) for y, x in corners_of(groups, 70)] == [(0, 62), (24, 24)]
 
 
 @pytest.mark.parametrize("own", [False, True])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_shrinking_groups_is_the_gaussian_posterior_mean(shape, own):
     plane, pilot = plane_and_pilot(shape)
-    groups, corners, restored = find_groups(pilot, phase=1), [], []
+    groups, corners, restored = find_groups(pilot, 3, 7), [], []
     pilot = plane if own else pilot
     for group in corners_of(groups, shape[1]):
         seen, model = (

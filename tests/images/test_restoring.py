@@ -230,6 +230,22 @@ def test_any_small_picture_is_restored(job, prior, size, channels, dtype, noise_
     assert prior != "smooth" or np.isfinite(result.sd).all()
 
 
+@settings(max_examples=40)
+@given(
+    st.sampled_from(["denoise", "deblur"]),
+    st.tuples(st.integers(9, 140), st.integers(9, 140)),
+    st.integers(1, 8),
+    st.sampled_from([1, 2, 9]),
+    st.sampled_from([np.asarray, np.random.default_rng(0).poisson, lambda u: noisy(u, 9).clip(0)]),
+)
+def test_any_mosaic_is_restored(job, shape, cell, period, spoil):
+    down, across = np.indices(shape) // cell
+    image = spoil(200.0 * ((down + across) % (period + 1)) / period)
+    result = restore(job, image)
+    assert np.isfinite([result.noise_sd, *result.image.ravel()]).all()
+    assert job == "deblur" or abs(result.image.mean() - image.mean()) < 20
+
+
 @every_job
 def test_a_result_pickles_prints_and_plots(job):
     result = restore(job, damage(job, photograph(20, 24)), prior="smooth")

@@ -16,13 +16,14 @@ if TYPE_CHECKING:
 def _read_mask(path: Path) -> "BoolArray":
     from priorfit.images.files import read_image
 
-    brightness = read_image(path).brightness()
-    # Half of the brightest serves 0 and 1 as well as 0 and 255, and ignores JPEG's ripples.
-    mask = brightness > brightness.max() / 2
-    if mask.all() or not mask.any():
-        amount = "every" if mask.any() else "no"
+    file = read_image(path)
+    brightness = file.brightness()
+    black, white = brightness.min(), brightness.max()
+    if not black < white:
+        amount = "every" if white > 0 else "no"
         raise InputError(f"{path} marks {amount} pixel. Paint what is missing white, on black.")
-    return mask
+    # The soft edge of a brush counts, or a ghost of the damage would stay. JPEG's ripples do not.
+    return brightness > black + (white - black) / (2 if file.lossy else 50)
 
 
 def inpaint(

@@ -17,7 +17,6 @@ EXPONENTS = 0.5, 4.0
 LOG_PENALTIES = -30.0, 24.0
 PASSED = 0.02  # the least gain at which a wave is taken to show the picture
 ANISOTROPY = 4  # how much stronger the picture may be along the blur than elsewhere
-FEWEST_WAVES = 15  # with fewer, noise cannot be told from the picture
 
 
 class SmoothPrior(NamedTuple):
@@ -52,8 +51,6 @@ def _choose_prior(
 ) -> SmoothPrior:
     """The prior of most evidence for the plane that has this ``power``."""
     counts, eigenvalues, gains, _ = spectrum
-    if counts.sum() < FEWEST_WAVES and noise_range[1] == np.inf:
-        noise_range = noise_range[0], noise_range[0]
     if not counts.size:
         return SmoothPrior(noise_range[0], penalty or 1.0, 1.0)
     weights, logs = counts / counts.sum(), np.log(eigenvalues)
@@ -62,9 +59,10 @@ def _choose_prior(
     for _ in range(3):
         low, high = LOG_PENALTIES if penalty is None else (np.log(penalty),) * 2
         centers, reach = np.full(len(exponents), (low + high) / 2), (high - low) / 2
+        shapes = gains * np.exp(-exponents[:, None, None] * logs)
         for _ in range(6 if reach else 1):
             trials = centers[:, None] + np.linspace(-reach, reach, 7)
-            spread = 1 + gains * np.exp(-trials[..., None] - exponents[:, None, None] * logs)
+            spread = 1 + np.exp(-trials[..., None]) * shapes
             fitted = (power / spread) @ weights
             variance = np.clip(fitted, *(np.square(noise_range) + 1e-60))
             deviance = np.log(spread) @ weights + np.log(variance) + fitted / variance
@@ -75,7 +73,7 @@ def _choose_prior(
         step = exponents[1] - exponents[0]
         least, most = np.clip(chosen[2] + np.array([-step, step]), *EXPONENTS)
         exponents = np.linspace(least, most, 7)
-    return SmoothPrior(*map(float, chosen))
+    return SmoothPrior(*map(float, (min(chosen[0], noise_range[1]), *chosen[1:])))
 
 
 def spectrum_of(picture: Picture, psf: FloatArray | None = None) -> Spectrum:
@@ -120,11 +118,10 @@ def unexplained_noise(spectrum: Spectrum) -> FloatArray:
 
 
 def choose_priors(
-    spectrum: Spectrum, noise_ranges: FloatArray | None = None, penalty: float | None = None
+    spectrum: Spectrum, noise_ranges: FloatArray, penalty: float | None = None
 ) -> list[SmoothPrior]:
-    """The prior of each plane, with its noise in a row of ``noise_ranges`` if those are given."""
-    ranges = [(0.0, np.inf)] * len(spectrum.powers) if noise_ranges is None else noise_ranges
+    """The prior of each plane, with its noise in a row of ``noise_ranges``."""
     return [
         _choose_prior(spectrum, power, (low, high), penalty)
-        for power, (low, high) in zip(spectrum.powers, ranges, strict=True)
+        for power, (low, high) in zip(spectrum.powers, noise_ranges, strict=True)
     ]

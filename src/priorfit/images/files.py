@@ -37,6 +37,7 @@ class ImageFile:
 
     pixels: NDArray[Any]
     details: dict[str, Any] = field(default_factory=dict)
+    lossy: bool = False
 
     @property
     def channels(self) -> int:
@@ -108,7 +109,8 @@ def _read_tiff(path: Path, data: bytes) -> ImageFile:
         details: dict[str, Any] = {"icc_profile": page.iccprofile}
         if page.resolutionunit != tifffile.RESUNIT.NONE and "XResolution" in page.tags:
             details["dpi"] = page.get_resolution(tifffile.RESUNIT.INCH)
-        return ImageFile(_upright(pixels, page.tags.valueof("Orientation")), details)
+        upright = _upright(pixels, page.tags.valueof("Orientation"))
+        return ImageFile(upright, details, page.compression == tifffile.COMPRESSION.JPEG)
 
 
 def _read_png_or_jpeg(path: Path, data: bytes) -> ImageFile:
@@ -123,7 +125,7 @@ def _read_png_or_jpeg(path: Path, data: bytes) -> ImageFile:
         details = {name: image.info.get(name) for name in ("icc_profile", "dpi")}
         details["exif"] = exif.tobytes() if exif else None
         pixels = imagecodecs.png_decode(data) if image.format == "PNG" else np.asarray(image)
-    return ImageFile(_upright(pixels, orientation), details)
+    return ImageFile(_upright(pixels, orientation), details, image.format != "PNG")
 
 
 def read_image(path: Path) -> ImageFile:

@@ -27,7 +27,6 @@ from priorfit.images.lanes import (
 from priorfit.images.picture import Places, Planes
 
 MEMBERS = 32
-STRIDE = 7
 WINDOW = 42, 40  # the patches that are searched, down and across
 SMALLEST_SIDE = 15  # leaves 8 x 8 patches to choose from
 BAND_ROWS = 20  # rows of groups in one thread's job
@@ -49,12 +48,13 @@ class Groups(NamedTuple):
     counts: Planes
 
 
-def find_groups(guide: Planes, phase: int = 0, wanted: BoolArray | None = None) -> Groups:
+def find_groups(
+    guide: Planes, first: int = 0, stride: int = 8, wanted: BoolArray | None = None
+) -> Groups:
     """For patches on a grid that covers the plane ``guide``, or its ``wanted`` pixels, the nearest
-    in value within a window. ``phase`` shifts the grid."""
+    in value within a window. ``first`` and ``stride`` set the grid."""
     tops, lefts = (
-        np.array(sorted({0, *range(3 * phase % STRIDE, side - 8, STRIDE), side - 8}))
-        for side in guide.shape
+        np.array(sorted({0, *range(first, side - 8, stride), side - 8})) for side in guide.shape
     )
     corners = np.add.outer(tops * guide.shape[1], lefts).ravel()
     if wanted is not None:
@@ -63,8 +63,8 @@ def find_groups(guide: Planes, phase: int = 0, wanted: BoolArray | None = None) 
 
     def search(some: slice) -> Band:
         members = _search(guide, corners[some])
-        first, last = (int(place) // guide.shape[1] for place in (members.min(), members.max()))
-        return Band(slice(first, last + 8), members - first * guide.shape[1])
+        top, last = (int(place) // guide.shape[1] for place in (members.min(), members.max()))
+        return Band(slice(top, last + 8), members - top * guide.shape[1])
 
     jobs = split_evenly(corners.size, 2 * math.ceil(corners.size / lefts.size / BAND_ROWS / 2))
     groups = Groups(parallel_map(search, jobs), np.full_like(guide, 1e-30))

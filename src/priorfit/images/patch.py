@@ -8,9 +8,10 @@ import numpy as np
 from priorfit._base.types import BoolArray, FloatArray
 from priorfit.images import plate, smooth
 from priorfit.images.blur import Canvas, Splitting, tiles_for
+from priorfit.images.clipping import undo_clipping
 from priorfit.images.evidence import SmoothPrior
 from priorfit.images.groups import SMALLEST_SIDE, find_groups, shrink_groups
-from priorfit.images.noise import Sample, noise_of, undo_clipping
+from priorfit.images.noise import Sample, noise_of
 from priorfit.images.picture import Picture, Planes
 from priorfit.images.result import Restoration, Settings, overall
 from priorfit.images.sliding import shrink_cosines
@@ -26,8 +27,8 @@ DENOISE_PASSES = (0.15, 1.4), (0.0, 1.0)
 GUIDE_SHARE = 0.35
 SCALES = 3
 COARSE_SHARE = 0.8
-DEBLUR_LEVELS = np.geomspace(8, 0.5, 10)
-SEARCH_STEPS = 4, 7
+DEBLUR_LEVELS = np.geomspace(7, 0.55, 9)
+FIRST_GROUP_STEP = 4  # groups are no better than cosines while the level is high
 DEBLUR_FREEDOM = 1.85  # the deconvolution's prior sd over the level that is then removed
 INPAINT_LEVELS = np.geomspace(0.35, 0.08, 16)
 TENSION = 0.1  # a plate without any overshoots in wide holes
@@ -55,7 +56,7 @@ def _denoise_planes(noisy: Planes, quick: bool, scales: int = SCALES) -> Planes:
         estimate = shrink_cosines(noisy, estimate)
     else:
         for phase, (share, variance) in enumerate(DENOISE_PASSES):
-            groups = find_groups(_toward(estimate[0], noisy[0], GUIDE_SHARE), phase)
+            groups = find_groups(_toward(estimate[0], noisy[0], GUIDE_SHARE), 4 * phase)
             estimate = shrink_groups(noisy, _toward(estimate, noisy, share), groups, variance)
     if scales > 1 and min(noisy.shape[1:]) >= 2 * SMALLEST_SIDE:
         # Blotches wider than a patch pass for picture, but not at half the size.
@@ -104,9 +105,9 @@ def _deblur_planes(canvas: Canvas, data: Planes, priors: list[SmoothPrior]) -> P
         units = _units(level * doubts)
         noisy = sharp / units
         estimate = shrink_cosines(noisy)
-        if step >= SEARCH_STEPS[0]:  # groups are no better while the level is high
-            if step in SEARCH_STEPS:
-                groups = find_groups(_toward(estimate[0], noisy[0], 0.5), step)
+        if step == FIRST_GROUP_STEP:
+            groups = find_groups(_toward(estimate[0], noisy[0], 0.5))
+        if step >= FIRST_GROUP_STEP:
             estimate = shrink_groups(noisy, _toward(estimate, noisy, 0.2), groups, 1.3)
         estimate *= units
         if step + 1 < len(DEBLUR_LEVELS):
@@ -137,7 +138,8 @@ def _inpaint_planes(data: Planes, missing: BoolArray, start: Planes, noise_sd: f
         return start
     known = np.count_nonzero(~missing)
     roughness = np.sqrt(plate.bending(start) / known)
-    groups = find_groups(start[0] / _units(roughness)[0], 0, None if noise_sd else missing)
+    wanted = None if noise_sd else missing
+    groups = find_groups(start[0] / _units(roughness)[0], stride=7, wanted=wanted)
     estimate = previous = start
     diluted = noise_sd * (known / missing.size) ** 0.5  # the missing pixels add no noise
     for level in INPAINT_LEVELS:

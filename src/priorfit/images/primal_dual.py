@@ -21,6 +21,7 @@ MOST_ROUNDS = 10_000
 ROUND_STEPS = 8
 HALO = ROUND_STEPS + 1  # a step carries news one row, and the gap looks one row further
 BAND_VALUES = 32_000
+LONGEST_STEP = 0.12  # in a hole among exact pixels, of planes that run from about -1 to 1
 EXACT = 1e15  # a fidelity that holds a pixel at its datum
 
 
@@ -86,7 +87,7 @@ def start_solver(
         return Solver(data, min(2 / weight, rough / 2), weight / 2), fidelity
     fidelity = np.where(missing, 0, weight).astype(data.dtype)
     step = rough * math.sqrt(hole_width(missing)) / 5
-    return Solver(data, min(step, strength or step)), fidelity
+    return Solver(data, min(step, strength or LONGEST_STEP)), fidelity
 
 
 def solve(

@@ -53,7 +53,7 @@ def denoise(
     quick: bool = False,
     tol: float = TOL,
 ) -> Restoration:
-    """Remove white Gaussian noise from a picture.
+    """Remove the noise from a picture.
 
     Parameters
     ----------
@@ -65,7 +65,8 @@ def denoise(
         Laplace prior on the gradient, which gives flat areas with sharp edges. ``"smooth"`` is a
         Gaussian prior, and the one that gives each pixel's uncertainty.
     noise_sd
-        The noise's standard deviation in the picture's units. Measured if not given.
+        The noise's standard deviation in the picture's units, for white noise that is equal in
+        light and shade. If not given it is measured, and so is how it changes with the light.
     strength
         In the picture's units; chosen if not given. For ``"tv"`` it is w in
         ``|u - f|² / 2 + w TV(u)``, where TV is isotropic and joins the channels under one root.

@@ -39,8 +39,8 @@ class Restoration:
     image
         The picture as float64, in the input's shape and units.
     noise_sd
-        The noise's standard deviation, as given or measured; for colour, the root mean square
-        over the channels.
+        The noise's standard deviation, as given or measured; where it varies, the root mean
+        square over the picture and its channels.
     strength
         The prior's strength, as given or chosen, in the input's units.
     exponent
