@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, stats
 
 import priorfit as pf
+from priorfit.conjugate.quadrature import integrate_each
 from tests.conjugate import exact
 from tests.hard_cases import assert_expected, hard_cases
 
@@ -168,3 +169,18 @@ def test_the_shortest_interval_of_a_contrast_has_level_ends(arms, kind):
 def test_the_shortest_lift_holds_its_level_where_its_end_rounds_to_minus_one():
     lift = pf.compare(pf.Beta([2, 0.05], [30, 0.9])).lift(1)
     assert lift.hdi() == pytest.approx((-1, lift.quantile(0.95)), rel=1e-9)
+
+
+@pytest.mark.parametrize("dof", [1.5, 4])
+def test_the_density_of_a_lift_of_minus_one_between_means(dof):
+    # The arm is then zero, so this is its density there times the baseline's mean size.
+    lift = pf.compare(pf.StudentT([dof, 3], [0, 2], 1)).lift(1)
+    size = 2 * dof / (dof - 1) * stats.t.pdf(0, dof)
+    assert_allclose(lift.pdf(-1), stats.t.pdf(2, 3) * size, rtol=1e-9)
+
+
+def test_integrals_that_never_settle_end_with_a_warning():
+    rng = np.random.default_rng(0)
+    with pytest.warns(pf.ConvergenceWarning, match="not resolved"):
+        total = integrate_each(lambda _, x: np.log(rng.random(x.shape)), np.array([[0.0, 2.0]]))
+    assert_allclose(total, 1, rtol=0.01)

@@ -257,3 +257,17 @@ def test_quantiles_of_counts_far_from_their_guess():
 def test_arguments_of_the_wrong_kind_are_named(call, message):
     with pytest.raises(pf.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("shape", [1e-300, 1e-20])
+def test_a_quantile_stays_in_range_where_the_distribution_function_is_flat(shape):
+    assert_allclose(pf.Beta(shape, shape).quantile([0.3, 0.5, 0.7]), [0, 0.5, 1], atol=1e-15)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_shortest_interval_is_the_same_in_any_units(unit):
+    assert_allclose(pf.Gamma(3, 1 / unit).hdi(), np.multiply(pf.Gamma(3, 1).hdi(), unit), 1e-9)
+
+
+def test_the_mode_of_a_mixture_of_no_groups():
+    assert pf.Mixture([pf.Beta(np.ones(0), 2), pf.Beta(3, 2)], [1, 1]).mode().shape == (0,)

@@ -284,7 +284,9 @@ class StudentBell(Bell):
         return u + amount
 
     def scaled(self, u: FloatArray, lift: Values, log_factor: Values) -> FloatArray:
-        return u + lift * (self.loc + u)
+        # Near a lift of -1, the second form would take a far position from itself.
+        near = abs(1 + lift) < 0.5
+        return np.where(near, (1 + lift) * u + lift * self.loc, u + lift * (self.loc + u))
 
     def mean_beyond(self, u: Values) -> Values:
         power_law = np.exp(self.logpdf(u) + 2 * np.log(np.abs(u))) / (self.dof - 1)

@@ -81,7 +81,7 @@ def highest_peak(distribution: "Distribution") -> FloatArray:
     logs = log_density(marks)
     peaks = is_local_maximum(logs)
     ranked = np.argsort(-np.where(peaks, logs, -np.inf), axis=0)[
-        : min(peaks.sum(axis=0).max(), MOST_CLIMBS)
+        : min(peaks.sum(axis=0).max(initial=1), MOST_CLIMBS)
     ]
     top = np.take_along_axis(marks, ranked, axis=0)
     low = np.where(marks[:, None] < top, marks[:, None], marks[0]).max(axis=0)

@@ -30,6 +30,7 @@ TOLERANCE = 1e-10
 # Shares below this, or a density this many powers of e below its peak, are taken as zero.
 NEGLIGIBLE, DEPTH = 1e-300, 750.0
 MOST_PANELS = 50_000
+_UNRESOLVED = f"An integral is not resolved by {MOST_PANELS:,} panels, and may be wrong."
 
 Function: TypeAlias = Callable[[FloatArray], FloatArray]
 # Takes the edges and the samples, and says which panels to split.
@@ -98,8 +99,7 @@ def refine(
         if not chosen.any():
             return edges, samples
         if edges.size > MOST_PANELS:
-            message = f"An integral is not resolved by {MOST_PANELS:,} panels, and may be wrong."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warnings.warn(_UNRESOLVED, ConvergenceWarning, stacklevel=2)
             return edges, samples
         split = np.flatnonzero(chosen)
         ends = np.stack([edges[split], middles[split], edges[split + 1]])
@@ -151,6 +151,9 @@ def integrate_each(
         totals += np.bincount(owners, np.where(split, 0.0, masses), count)
         if not split.any():
             return totals
+        if owners.size > MOST_PANELS + 200 * count:
+            warnings.warn(_UNRESOLVED, ConvergenceWarning, stacklevel=2)
+            return totals + np.bincount(owners, masses * split, count)
         # Quarters close in on an infinite density in half as many rounds as halves would.
         cuts = starts[split] + (stops - starts)[split] * np.arange(5)[:, None] / 4
         cuts[-1] = stops[split]

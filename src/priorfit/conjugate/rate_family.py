@@ -68,10 +68,12 @@ class RateFamily(Family, Distribution):
         if not steps:
             return Distribution._tail_point(self, mass, upper)
         error = np.log(self._tail(point, upper) / mass)
-        if np.count_nonzero(abs(error) < 1e-12) == error.size:
+        if np.count_nonzero(found := abs(error) < 1e-12) == error.size:
             return point
-        point = point + error * np.exp(np.log(mass) - self._logpdf(point)) * (1 if upper else -1)
-        unsettled = ~(abs(error) < 1e-6)
+        step = np.where(found, 0.0, error * np.exp(np.log(mass) - self._logpdf(point)))
+        # Where the tail is all but flat, a small error still takes a long step.
+        unsettled = ~((abs(error) < 1e-6) & (abs(step) <= 1e-6 * point))
+        point = point + step if upper else point - step
         return patched(point, unsettled, type(self)._polish, self, point, mass, upper, steps - 1)
 
     def _guesses(self, mass: FloatArray, upper: bool) -> Iterable[Values]:

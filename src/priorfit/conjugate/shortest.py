@@ -73,7 +73,8 @@ def _newton(distribution: "Distribution", level: float, start: Ends) -> Ends:
         spare = (1 - level) - distribution._tail(low, False) - distribution._tail(high, True)
         gap = logs[1] - logs[0]
         inward = np.array([at_high * gap - fall * spare, rise * spare - at_low * gap])
-        inward /= np.where((rise > 0) & (fall < 0), at_high * rise - at_low * fall, np.nan)
+        bend = at_high * rise - at_low * fall
+        inward /= np.where((rise > 0) & (fall < 0) & (bend < np.inf), bend, np.nan)
         # Steps in the logarithm of the room that is left never pass an end of the range.
         growth = np.clip(inward / rooms, -20.0, 1.0)
         low, high = low + rooms[0] * np.expm1(growth[0]), high - rooms[1] * np.expm1(growth[1])
