@@ -430,3 +430,21 @@ def test_units_that_cannot_work_are_named():
         pf.fit_curve(x * 1e-30, y, basis=pf.Polynomial(12)).summary()
     with pytest.raises(pf.InputError, match="months or years"):
         pf.fit_curve(np.arange(30).astype("timedelta64[M]"), y)
+
+
+def test_a_logarithm_claims_to_know_nothing_at_zero_or_below():
+    x = np.geomspace(1e-3, 1e3, 25)
+    curve = pf.fit_curve(x, 2 - 3 * np.log10(x) + np.random.default_rng(0).normal(0, 0.02, 25))
+    low, high = curve.predict_interval([-1, 0, 1e-4])
+    assert (low[:2] < curve.predict(x[0])).all()
+    assert 13.8 < low[2] < 14 < high[2] < 14.2
+
+
+def test_a_reading_is_inverted_just_below_points_that_span_decades():
+    x = np.geomspace(1e-9, 1e3, 40)
+    curve = pf.fit_curve(x, (np.log10(x) + 10) ** 2 + np.random.default_rng(0).normal(0, 0.05, 40))
+    answer = curve.invert(curve.predict(0.98e-9))
+    assert answer.x == pytest.approx(0.98e-9, rel=1e-9, abs=0)
+    assert answer.solutions[0].extrapolated
+    assert "x = 9.8" in repr(answer)
+    assert "from 1.00e-09 to 1,000" in repr(curve.invert(1e4))

@@ -21,9 +21,9 @@ from priorfit.curves.candidates import Candidate, Candidates, leave_one_out_erro
 from priorfit.curves.choice import Choice
 from priorfit.curves.description import describe, summarize_curve
 from priorfit.curves.inversion import (
-    GRID_POINTS,
     Inversion,
     Inverter,
+    Range,
     search_grid,
     select,
     turning_points,
@@ -203,9 +203,9 @@ class Curve:
         inversions = [
             Inversion(
                 value,
-                select(rows, searched, ends, strict=within is not None),
+                select(rows, inverter.searched, ends, strict=within is not None),
                 level,
-                searched,
+                inverter.searched,
                 inverter.reached,
                 self.x_name,
                 self.x_kind,
@@ -223,12 +223,13 @@ class Curve:
     def _inverter(self, level: float, sd: float | None, searched: tuple[float, float]) -> Inverter:
         """The last one is kept, for a caller that inverts one reading at a time."""
         if (inverter := self._inverters.get((level, sd, searched))) is None:
-            grid = search_grid(self.basis.grid(*searched, GRID_POINTS), self.sample.x)
+            grid = search_grid(self.basis, *searched, self.sample.x)
             grid = grid[self.is_defined(grid)]
             turns = turning_points(grid, self.chosen.predict(grid))
             grid = np.union1d(grid, turns[self.is_defined(turns)]) if turns.size else grid
             band = partial(self.band, level=level, row_sd=sd) if self.has_bands else None
-            inverter = Inverter(self.chosen.predict, band, searched, grid)
+            finest = 100 * np.diff(self.basis.grid(*searched, 101)).min()
+            inverter = Inverter(self.chosen.predict, band, Range(*searched, finest), grid)
             self._inverters.clear()
             self._inverters[level, sd, searched] = inverter
         return inverter

@@ -35,7 +35,7 @@ def summarize_curve(curve: "Curve", fitted: FitSummary) -> FitSummary:
             )
     if isinstance(curve.basis, Logarithmic) and curve.basis.is_soft:
         notes.append(
-            f"As {curve.x_name} reaches zero, its logarithm is softened: softlog(x) = "
+            f"As {curve.x_name} is not always positive, its logarithm is softened: softlog(x) = "
             f"log10((x + √(x² + {curve.basis.scale:.6g}²)) / 2)."
         )
     if curve.x_kind != "number":

@@ -10,6 +10,7 @@ from priorfit._base.errors import InputError
 from priorfit._base.types import EPSILON, FloatArray, IntArray
 from priorfit.conjugate.roots import solve
 from priorfit.curves.axis import Kind, as_kind, format_coordinates, format_resolved
+from priorfit.curves.bases import Basis
 
 GRID_POINTS = 2_049
 # Outside the range the grid goes on, ever more coarsely, to this many times the range.
@@ -27,6 +28,18 @@ class Solution(NamedTuple):
     extrapolated: bool
 
 
+class Range(NamedTuple):
+    """The values of x that were searched."""
+
+    low: float
+    high: float
+    finest: float  # how long it would be, were it spaced throughout as where it is most crowded
+
+    def span_at(self, x: Any) -> Any:
+        """The length beside which a change in x is large or small: in log x, that of x itself."""
+        return np.minimum(np.maximum(np.abs(x), self.finest), self.high - self.low)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Inversion:
     """Where the curve meets one reading. It prints as a sentence.
@@ -38,7 +51,7 @@ class Inversion:
     reading: float
     _found: list[Solution]
     _level: float
-    _searched: tuple[float, float]
+    _searched: Range
     _reached: tuple[float, float]
     _variable: str
     _kind: Kind
@@ -74,7 +87,7 @@ class Inversion:
         if count == 0 and self._reached[0] <= self.reading <= self._reached[1]:
             return f"{subject} fits no single {self._variable}: the curve is level there."
         if count == 0:
-            low, high = self._texts(self._searched)
+            low, high = self._texts(self._searched[:2])
             miss = min(abs(y - self.reading) for y in self._reached)
             resolution = min(miss, (self._reached[1] - self._reached[0]) / 1000)
             least, most = (format_resolved(y, resolution) for y in self._reached)
@@ -94,16 +107,21 @@ class Inversion:
         return f"{x} ({', '.join(remarks)})" if remarks else x
 
     def _texts(self, values: Any, width: float = np.nan) -> list[str]:
-        span = self._searched[1] - self._searched[0]
-        resolution = max(width / 50, span * 1e-9) if width < span else span / 1000
-        return format_coordinates(values, self._kind, resolution)
+        spans = self._searched.span_at(np.nan_to_num(values))
+        resolutions = spans / 1000
+        if width < self._searched.high - self._searched.low:
+            resolutions = np.clip(width / 50, spans * 1e-9, spans / 50)
+        pairs = zip(values, resolutions.tolist(), strict=True)
+        return [format_coordinates([value], self._kind, fine)[0] for value, fine in pairs]
 
 
-def search_grid(inner: FloatArray, points: FloatArray) -> FloatArray:
+def search_grid(basis: Basis, low: float, high: float, points: FloatArray) -> FloatArray:
     """A fine grid over a range, with the points there, and an ever coarser one outside."""
-    low, high = inner[0], inner[-1]
     outward = (high - low) * np.geomspace(1e-3, REACH, 200)
-    return np.unique(np.concatenate([low - outward, inner, points.clip(low, high), high + outward]))
+    inner = basis.grid(low, high, GRID_POINTS), points.clip(low, high)
+    # In log x, even the first step outward may cross many decades.
+    near = basis.grid(low - outward[0], low, 100), basis.grid(high, high + outward[0], 100)
+    return np.unique(np.concatenate([low - outward, *near, *inner, high + outward]))
 
 
 def turning_points(grid: FloatArray, heights: FloatArray) -> FloatArray:
@@ -125,10 +143,11 @@ class Inverter:
         self,
         curve: Function,
         band: Callable[[FloatArray], tuple[FloatArray, FloatArray]] | None,
-        searched: tuple[float, float],
+        searched: Range,
         grid: FloatArray,
     ) -> None:
         self.curve, self.band, self.grid, self.heights = curve, band, grid, curve(grid)
+        self.searched = searched
         self.edges = None if band is None else band(grid)
         heights = self.heights[(grid >= searched[0]) & (grid <= searched[1])]
         if not heights.size:
@@ -179,17 +198,15 @@ class Inverter:
 
 
 def select(
-    rows: FloatArray, searched: tuple[float, float], data: tuple[float, float], *, strict: bool
+    rows: FloatArray, searched: Range, data: tuple[float, float], *, strict: bool
 ) -> list[Solution]:
     """The solutions in the range searched or, failing that, those whose intervals reach into it."""
     x, low, high = rows.T
-    slack = 1e-9 * (searched[1] - searched[0])  # so that rounding loses no solution at an end
+    slack = 1e-9 * searched.span_at(x)  # so that rounding loses no solution at an end
     kept = (x >= searched[0] - slack) & (x <= searched[1] + slack)
     if not (kept.any() or strict):
         reaching = (high >= searched[0]) & (low <= searched[1])
-        distance = np.where(reaching, np.abs(x - np.clip(x, *searched)), np.inf)
+        distance = np.where(reaching, np.abs(x - np.clip(x, *searched[:2])), np.inf)
         kept = reaching & (distance == distance.min(initial=np.inf))
-    return [
-        Solution(x, low, high, not data[0] - slack <= x <= data[1] + slack)
-        for x, low, high in rows[kept].tolist()
-    ]
+    outside = (x < data[0] - slack) | (x > data[1] + slack)
+    return list(map(Solution, *(each[kept].tolist() for each in (x, low, high, outside))))

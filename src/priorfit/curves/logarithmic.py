@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from priorfit._base.types import FloatArray
+from priorfit.conjugate.parts import patched
 from priorfit.curves.bases import Basis
 
 LEAST_RATIO = 50.0
@@ -66,7 +67,12 @@ class Logarithmic(Basis):
         return self.inner.combine(soft_log(x, self.scale), coef)
 
     def variance_beyond(self, x: FloatArray) -> FloatArray:
-        return self.inner.variance_beyond(soft_log(x, self.scale))
+        def whole_change(x: FloatArray) -> FloatArray:
+            return np.sum((self.columns(x) - self.columns(np.array(self.ends[:1]))) ** 2, axis=1)
+
+        # A true logarithm has no value at zero or below, so the curve there is a mere convention.
+        made_up = patched(np.zeros(len(x)), (x <= self.scale) & (not self.is_soft), whole_change, x)
+        return self.inner.variance_beyond(soft_log(x, self.scale)) + made_up
 
     def grid(self, low: float, high: float, size: int) -> FloatArray:
         first, last = soft_log([low, high], self.scale)
