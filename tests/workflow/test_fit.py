@@ -1,4 +1,6 @@
 import json
+import math
+from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -177,6 +179,67 @@ def test_a_free_column_of_text_is_measured_from_its_first_level(model):
     assert list(fit.coef) == flat["term"].to_list()
     errors = (pl.Series(fit.coef.values()) - flat["estimate"]).abs() / flat["se"]
     assert errors.filter(flat["term"] != "noise").max() < 0.2
+
+
+@pytest.mark.parametrize(
+    ("terms", "free"),
+    [
+        ("area * year * district", ["area", "area:district"]),
+        ("area * district * garden", ["district", "garden", "district:garden"]),
+    ],
+)
+def test_a_freed_product_is_the_limit_of_a_light_penalty(terms, free):
+    table = houses(gaps=True)
+    fit, limit = (
+        pf.fit(f"price ~ {terms}", table, alpha=50, penalty_factor=dict.fromkeys(free, factor))
+        for factor in (0, 1e-9)
+    )
+    assert len(fit.coef) < len(limit.coef)
+    assert_allclose(figures(fit, table)[:, 0], figures(limit, table)[:, 0], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("terms", "free"),
+    [
+        ("area * year * district", ["area", "area:district"]),
+        ("area * district * garden", ["district", "garden", "district:garden"]),
+        ("0 + district + garden * area", ["district", "garden"]),
+        ("0 + area * district", ["area", "area:district"]),
+    ],
+)
+def test_freed_terms_report_coefficients_that_predict_whatever_the_levels_names(terms, free):
+    table, options = houses(), {"alpha": 50, "penalty_factor": dict.fromkeys(free, 0)}
+    fit = pf.fit(f"price ~ {terms}", table, **options)
+
+    def column(factor):
+        name, _, level = factor.rstrip("]").partition("[")
+        return 1 if name == "Intercept" else (table[name] == level if level else table[name])
+
+    by_hand = sum(
+        value * math.prod(np.asarray(column(factor)) for factor in name.split(":"))
+        for name, value in fit.coef.items()
+    )
+    assert_allclose(figures(fit, table)[:, 0], by_hand, rtol=1e-8)
+    renamed = table.with_columns(pl.col("district", "garden").replace({"east": "z", "no": "z"}))
+    other = pf.fit(f"price ~ {terms}", renamed, **options)
+    assert_allclose(figures(other, renamed)[:, 0], by_hand, rtol=1e-8)
+
+
+def test_a_gap_for_which_the_fit_kept_no_mean_gets_no_prediction():
+    fit = pf.fit("price ~ year + area:year", houses(), missing="indicator")
+    means = {
+        at: mean for at, mean in fit.layout.means.items() if at[0] < len(fit.layout.design.terms)
+    }
+    lacking, new = replace(fit, layout=replace(fit.layout, means=means)), {"area": [None, 50]}
+    new["year"] = [2000, 2000]
+    assert fit.predict(new)["prediction"].null_count() == 0
+    assert lacking.predict(new).row(0) == (
+        None,
+        None,
+        None,
+        "area is missing; area[missing] is new",
+    )
+    assert lacking.predict(new).row(1) == fit.predict(new).row(1)
 
 
 def test_na_in_a_file_is_the_missing_level(tmp_path):

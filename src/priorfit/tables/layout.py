@@ -51,7 +51,7 @@ class Layout:
         cls, design: Design, tally: Tally, *, free: Collection[int], fit_intercept: bool
     ) -> "Layout":
         """The terms in ``free`` have a flat prior, so their columns must not repeat one another."""
-        met = sorted((key for key in tally.keys if not key.is_gap), key=_sort_key)
+        met = sorted((key for key in tally.keys if not key.is_gap), key=sort_key)
         cells: dict[int, dict[Cell, None]] = defaultdict(dict)
         for key in met:
             cells[key.term][key.cell] = None
@@ -74,7 +74,7 @@ class Layout:
             {},
         )
 
-    def centered(self, tally: Tally, *, sparing: Collection[int]) -> "Layout":
+    def centered(self, tally: Tally, *, sparing: Collection[int], fit_intercept: bool) -> "Layout":
         """With the numbers in interactions measured from their means.
 
         Otherwise a shrinking prior would say that the lines of ``x * group`` meet near x = 0, which
@@ -92,6 +92,8 @@ class Layout:
             plain = [factor for factor in numeric(term) if factor.basis is None]
             if len(term) < 2 or not plain or not all(factor in varying for factor in plain):
                 continue
+            if self.is_difference(index) and not fit_intercept:
+                continue  # its first level's shift would have nowhere to go
             lower = _multiply_out(term, {factor: varying[factor].mean for factor in plain})
             weights = {self.design.places.get(rest, -1): weight for rest, weight in lower.items()}
             if all(place >= 0 and place not in sparing for place in weights):
@@ -186,6 +188,20 @@ class Layout:
             if len(factors := numeric(self.design.measured[place])) == 1
         }
 
+    @cached_property
+    def unfilled(self) -> list[str]:
+        """The numeric predictors whose gaps a prediction cannot fill: the fit kept no mean."""
+        design = self.design
+        firsts = (design.terms[term][0] for term in {key.term for key in self.keys})
+        flagged = {factor.expression.value for factor in firsts if factor.role == "missing"}
+        unmeasured = (
+            name
+            for place, term in design.measured.items()
+            if place >= len(design.terms) and (place, 0) not in self.means
+            for name in term[0].expression.columns
+        )
+        return [*design.unfilled, *sorted(set(unmeasured) - flagged)]
+
     def _has_two_levels(self, term: int) -> bool:
         return self.is_difference(term) and len(self.columns_of_term[term]) == 1
 
@@ -219,7 +235,7 @@ def _transformed(summary: RowSummary, matrix: Matrix) -> RowSummary:
     return moved.select(np.arange(moved.n_columns))
 
 
-def _sort_key(key: Key) -> tuple[object, ...]:
+def sort_key(key: Key) -> tuple[object, ...]:
     """Levels sort by value, with the missing one last."""
     return key.term, [(level is None, level) for level in key.cell], key.part
 

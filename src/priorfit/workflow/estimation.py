@@ -36,16 +36,14 @@ def estimate(
     free = _free_terms(model, design)
     layout = Layout.of(design, tally, free=free, fit_intercept=model.fit_intercept)
     priors, positive = getattr(model, "priors", None), getattr(model, "positive", False)
-    _check_rebased(layout.names, ReportMap(layout, model.fit_intercept).names, priors, positive)
+    reporting = ReportMap(layout, model.fit_intercept)
+    _check_rebased(layout.names, reporting.names, priors, positive)
     _check_level_priors(priors, layout)
     # Beliefs and signs are about coefficients as they are reported, so those must stay.
     if model.shrinks and not positive:
         believed = {layout.keys[column].term for column in believed_columns(priors, layout)}
-        # A product that has lost levels could not take up the shifts of a longer one.
-        reduced = {
-            term for term in free if len(design.terms[term]) > 1 and layout.is_difference(term)
-        }
-        layout = layout.centered(tally, sparing=believed | reduced)
+        sparing = believed | reporting.incomplete
+        layout = layout.centered(tally, sparing=sparing, fit_intercept=model.fit_intercept)
     if isinstance(getattr(model, "penalty_factor", None), Mapping):
         by_column: dict[str, Any] = {"penalty_factor": penalty_factors(model, layout)}
         model = replace(model, **by_column)

@@ -81,8 +81,8 @@ class Predictor:
         return np.asarray(coder.weights(name, allow_zero=False))
 
     def _gaps(self, coder: Coder) -> Iterator[tuple[BoolArray, str]]:
-        design = self.fit.layout.design
-        for name in [*design.unfilled, *([design.row_sd] if self.noise and design.row_sd else [])]:
+        layout, row_sd = self.fit.layout, self.fit.layout.design.row_sd
+        for name in [*layout.unfilled, *([row_sd] if self.noise and row_sd else [])]:
             if (rows := coder.gaps([name])) is not None:
                 yield rows, f"{name} is missing"
 

@@ -1,7 +1,9 @@
 """Coefficients as people want them: in powers of x and from x = 0, however they were fitted."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -10,8 +12,8 @@ from priorfit._base.types import FloatArray, Matrix
 from priorfit.curves.reported import Reported
 from priorfit.regression.model import LinearFit
 from priorfit.tables.coding import Cell, Key
-from priorfit.tables.formula import Factor, Term, label
-from priorfit.tables.layout import Layout
+from priorfit.tables.formula import Factor, Term, categorical, label
+from priorfit.tables.layout import Layout, sort_key
 from priorfit.tables.naming import require_distinct
 
 _Entry = tuple[int, int, float]  # row, column, value
@@ -94,6 +96,34 @@ class ReportMap:
             return {}
         if (column := self.layout.positions.get(Key(index, cell, part))) is not None:
             return {1 + column: 1.0}
-        if len(term) == 1 and cell and self.has_intercept:  # a reference is 1 less the others
-            return {0: 1.0} | {1 + column: -1.0 for column in self.layout.columns_of_term[index]}
+        return self._reference(index, cell, part) if self.layout.is_difference(index) else {}
+
+    def _reference(self, index: int, cell: Cell, part: int) -> dict[int, float]:
+        """A factor's first level is the term without that factor, less its other levels."""
+        term = self.layout.design.terms[index]
+        for at, factor in enumerate(categorical(term)):
+            rest = cell[:at] + cell[at + 1 :]
+            first, *others = self._siblings[index, part, at, rest]
+            if first != cell:
+                continue
+            total = self._combination(tuple(each for each in term if each != factor), rest, part)
+            if total and all(sums := [self._combination(term, each, part) for each in others]):
+                for row, weight in (entry for each in sums for entry in each.items()):
+                    total[row] = total.get(row, 0.0) - weight
+                return total
         return {}
+
+    @cached_property
+    def _siblings(self) -> dict[tuple[int, int, int, Cell], list[Cell]]:
+        """By term and part, the cells in order that differ only in the level at one place."""
+        layout, siblings = self.layout, defaultdict(list)
+        keys = (key for key in [*layout.keys, *layout.references] if layout.is_difference(key.term))
+        for term, cell, part in sorted(keys, key=sort_key):
+            for at in range(len(cell)):
+                siblings[term, part, at, cell[:at] + cell[at + 1 :]].append(cell)
+        return siblings
+
+    @property
+    def incomplete(self) -> set[int]:
+        """The terms with a reference that other columns do not sum to, so no shift can go there."""
+        return {key.term for key in self.layout.references if not self._reference(*key)}
