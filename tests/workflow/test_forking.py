@@ -16,9 +16,17 @@ table.write_csv({path!r})
 pl.read_csv({path!r})
 {more}
 
+class Own:
+    pass
+
 def job(_):
     import priorfit as pf
 
+    for uncopied in (Own(), (row for row in "ab")):
+        try:
+            pf.fit("price", uncopied)
+        except pf.InputError as error:
+            assert "After a fork" in str(error)
     pf.fit("price", table)
     os.chdir(os.path.dirname({path!r}))
     fit = pf.fit("price", "houses.csv").update(table)

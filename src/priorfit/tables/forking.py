@@ -11,8 +11,8 @@ import subprocess
 import sys
 import threading
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, wraps
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
@@ -97,7 +97,8 @@ def serve(handle: int) -> None:
             result = error = None
             with warnings.catch_warnings(record=True) as warned:
                 try:
-                    folder, function, arguments, options = pickle.loads(request)
+                    with _copying():
+                        folder, function, arguments, options = pickle.loads(request)
                     os.chdir(folder)
                     result = function(*arguments, **options)
                 except Exception as raised:
@@ -119,5 +120,17 @@ class _ByColumn(pickle.Pickler):
 
 
 def _pickled(value: object) -> bytes:
-    _ByColumn(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
+    with _copying():
+        _ByColumn(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
     return file.getvalue()
+
+
+@contextmanager
+def _copying() -> Iterator[None]:
+    try:
+        yield
+    except (pickle.PickleError, AttributeError, TypeError) as error:
+        raise InputError(
+            f"After a fork, arguments are copied to a fresh interpreter, which failed: {error}. "
+            "Pass plain data, or start workers with multiprocessing.get_context('spawn')."
+        ) from None
