@@ -87,3 +87,52 @@ def test_help_and_version(run):
         assert f"  {name} " in run("--help").out
         assert run(name, "--help").status == 0
     assert run("fitt").status == 2
+    assert run("fit", "-h").out == run("fit", "--help").out
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("table.csv", "Missing argument 'DATA...' or 'FORMULA'"),
+        ("y~x table.csv", "Give the files first, then the formula in quotes"),
+        ("table.csv y ~ x", "Give the files first, then the formula in quotes"),
+        ("table.csv y --save --json", "--save needs a value, but is followed by --json"),
+        ("table.csv y --na --ragged", "--na needs a value, but is followed by --ragged"),
+        ("table.csv y --save -", "--save needs the name of a file, not '-'"),
+        ("table.csv y --save a --save=b", "--save is given 2 values"),
+    ],
+)
+def test_a_slip_in_the_words_is_named_and_writes_nothing(words, message, table, run, monkeypatch):
+    monkeypatch.chdir(table.parent)
+    ended = run("fit", *words.split())
+    assert ended.status == 2
+    assert message in ended.err
+    assert list(table.parent.iterdir()) == [table]
+
+
+def test_a_word_in_another_encoding_is_an_error(run, tmp_path):
+    (table := tmp_path / "labels.csv").write_text("y,group\n1,a\n2,b\n4,a\n")
+    ended = run("fit", table, "y", "--na", "\udce9")
+    assert ended.status == 2
+    assert "not UTF-8" in ended.err
+
+
+def test_closed_streams_give_no_traceback_and_no_notes_among_results(table, run, monkeypatch):
+    arguments = "fit", table, "y", "--json", "--save", table.with_name("model")
+    expected = run(*arguments).out
+    for name, words, outcome in [
+        ("stderr", arguments, (0, expected)),
+        ("stdout", arguments, (0, "")),
+        ("stdin", ("fit", "-", "y"), (2, "")),
+    ]:
+        with monkeypatch.context() as patch:
+            patch.setattr(sys, name, None)
+            assert run(*words)[:2] == outcome
+            getattr(sys, name).close()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.parametrize("words", ["ab 1/2", "ab --wrong"])
+def test_a_full_disk_under_standard_error_keeps_the_status(words):
+    with Path("/dev/full").open("w") as full:
+        assert subprocess.run([COMMAND, *words.split()], stderr=full).returncode == 2

@@ -83,7 +83,12 @@ def fit(
     from priorfit.tables.cluster import open_anywhere
 
     check_level(level)
-    table = open_anywhere(data, reading, scheduler)
+    try:
+        table = open_anywhere(data, reading, scheduler)
+    except InputError as error:
+        if "~" in formula or (len(data) == 1 and "~" not in data[0]) or scheduler:
+            raise
+        raise InputError(f"{error} Give the files first, then the formula in quotes.") from None
     protect_inputs([save, report], table.paths)
     options = {
         "alpha": _number_or_word(alpha),
