@@ -1,5 +1,7 @@
 """Noise as pictures really carry it: in texture, clipped, counted and compressed."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -8,6 +10,9 @@ from skimage import data
 
 import priorfit as pf
 from priorfit.images.counts import Counts
+from priorfit.images.noise import Sample
+from priorfit.images.picture import Picture
+from priorfit.images.result import overall
 from tests.images.scenes import PRIORS, as_jpeg, blurred, noisy, photograph, rms
 
 
@@ -41,6 +46,22 @@ def test_stars_are_not_taken_for_photon_noise():
     rng = np.random.default_rng(0)
     stars = 200 * rng.random((200, 200)) * (rng.random((200, 200)) < 0.02)
     assert pf.denoise(noisy(stars, 2), quick=True).noise_sd == pytest.approx(2, rel=0.1)
+
+
+@pytest.mark.parametrize("rows", [380, 400])
+def test_fine_texture_in_one_shade_is_not_taken_for_photon_noise(rows):
+    clean = data.coffee()[:rows, :400]  # the table's grain looks white, beside a smooth saucer
+    assert rms(pf.denoise(clean, quick=True).image - clean) < 2
+
+
+@pytest.mark.parametrize("name", ["camera", "chelsea", "coins", "immunohistochemistry"])
+def test_grass_and_fur_are_not_taken_for_smeared_noise(name):
+    whole = getattr(data, name)()
+    for top, left in product(range(0, 200, 45), range(0, 260, 45)):
+        clean = whole[-96 - top :, left:][:96, :96]
+        sample = Sample.of(Picture.of(clean))
+        raised = overall(sample.noise_sd()) - overall(sample.quiet_sd)  # over the finest grain
+        assert raised * sample.picture.scale < 2
 
 
 @pytest.mark.parametrize(

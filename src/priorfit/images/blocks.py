@@ -28,11 +28,11 @@ _BAND_MEANS = (_BANDS / _BAND_SIZES[:, None]).astype(np.float32)
 
 
 class Blocks:
-    """The blocks of planes, shaped (plane, piece, row, column), whose pixels are ``scale`` of the
-    picture's across. Their sums are divided by ``scale``, so that white noise keeps its level."""
+    """The blocks of planes, shaped (plane, piece, row, column), at full size or, with a ``scale``
+    of 2, at half. Pixels' sums are divided by ``scale``, so that white noise keeps its level."""
 
     def __init__(self, planes: Planes, scale: int = 1) -> None:
-        for _ in range(scale // 2):
+        if scale == 2:
             planes = _halve(planes)
         self.step = int(np.clip(math.ceil(scale * (planes[0].size / MOST_BLOCKS) ** 0.5), 2, 8))
         self.overlap = max(1.0, (5 / self.step) ** 2)  # so many tell as much as one apart
@@ -72,6 +72,11 @@ class Blocks:
             return quiet
         typical = np.sqrt(np.median((self.variances / kept)[:, white], axis=1))
         return np.minimum(typical, most * quiet)
+
+    def share_below(self, noise_variance: FloatArray | float, usable: BoolArray) -> float:
+        """The share of the blocks that are too quiet to hold this noise, weighted by its level."""
+        weights = np.maximum(noise_variance, 0) * (usable & (self.ranges > 0))
+        return float(weights @ (self.variances[0] < noise_variance / 4) / weights.sum())
 
     def coarse_sd(self) -> FloatArray:
         """Of each plane's coarse frequencies, where they are quietest."""

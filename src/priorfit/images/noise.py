@@ -22,6 +22,11 @@ FEWEST_BENDS = 16  # with fewer second differences, noise cannot be told from th
 MEDIAN_BEND = math.sqrt(6) * ndtri(0.75)  # of unit noise
 LEAST_RISE, MOST_MISFIT = 1.7, 0.2  # of the variance over the shades, for a line to be believed
 
+# Noise is everywhere. A level that more than this share of the blocks fall short of is texture.
+MOST_QUIET = 0.1
+# Each colour counts its own photons. Variance with a smaller share in colour is texture.
+LEAST_COLOR = 1 / 25
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -59,21 +64,30 @@ class Sample:
             return noise, None
         if uneven := self._follow_light(self._blocks, noise):
             return uneven
-        # JPEG, scaling and cameras smear noise. It is then still white at a half or a quarter size.
+        # JPEG, scaling and cameras smear noise. It is then still white at half the size.
         suspect = self._blocks.coarse_sd() > 1.6 * noise
-        for scale in (2, 4) if suspect.any() else ():
-            if min(self.colors.shape[1:3]) >= 8 * scale and self.planes[0].size >= 1024 * scale**2:
-                blocks = Blocks(self.planes, scale)
-                if not blocks.ranges.any():
-                    break
-                found = blocks.typical_sd(blocks.ranges > 0, 3)
-                # Texture is stronger at coarser frequencies, or else is all that the picture holds.
-                smeared = found > np.maximum(blocks.coarse_sd() / 1.8, 1.25 * noise)
-                smeared &= suspect & (found < self.planes[0].std() / 2.5)
-                noise = np.where(smeared, found, noise)
-                if smeared[0] and (uneven := self._follow_light(blocks, noise)):
-                    return uneven
-        return noise, None
+        if not suspect.any() or min(self.colors.shape[1:3]) < 16 or self.planes[0].size < 64**2:
+            return noise, None
+        halved = Blocks(self.planes, 2)
+        found = self._smeared_sd(halved)
+        smeared = suspect & (found > 1.25 * noise)
+        noise = np.where(smeared, found, noise)
+        return (smeared[0] and self._follow_light(halved, noise)) or (noise, None)
+
+    def _smeared_sd(self, halved: Blocks) -> FloatArray:
+        """Each plane's noise at half the size, or zero where it could as well be texture.
+
+        Texture is absent from some blocks, or is stronger at coarser frequencies, or is all that
+        the picture holds. Harming a clean picture is worse than leaving noise, so the tests are
+        stricter unless many blocks look white.
+        """
+        if not (varying := halved.ranges > 0).any():
+            return np.zeros(len(self.planes))
+        found = halved.typical_sd(varying, 4)
+        most_rise, least_contrast = (1.8, 2.5) if halved.white.mean() >= 1 / 8 else (1.25, 3)
+        is_everywhere = found < 3 * np.minimum(halved.quiet_sd(varying), self._blocks.coarse_sd())
+        is_white = halved.coarse_sd() < most_rise * found
+        return found * (is_everywhere & is_white & (self.planes[0].std() > least_contrast * found))
 
     @cached_property
     def _blocks(self) -> Blocks:
@@ -124,8 +138,12 @@ class Sample:
         misfit = np.sqrt(np.average(((variance - fitted) / loose) ** 2, weights=trust))
         if misfit > MOST_MISFIT or fitted.max() < LEAST_RISE * fitted.min():
             return None
+        if blocks.share_below(start + slope * brightness, usable) > MOST_QUIET:
+            return None
         variances = blocks.variances[:, blocks.white & usable]
         ratios = np.median(variances / variances[0], axis=1)
+        if len(ratios) > 1 and ratios[1:].max() < LEAST_COLOR:
+            return None
         typical = np.maximum(start + slope * brightness, 0).mean()
         counts = Counts(picture.low - picture.scale * start / slope, picture.scale * slope)
         noise = np.sqrt(typical * ratios)
