@@ -73,3 +73,8 @@ def test_the_data_alone_say_nothing_of_a_believed_column_that_others_explain():
 def test_the_error_names_the_cause(action, cause):
     with pytest.raises(pf.InputError, match=cause):
         action()
+
+
+def test_an_alpha_too_small_to_divide_by_is_refused():
+    with pytest.raises(pf.InputError, match="too small"):
+        pf.Ridge(1e-320).fit([[0], [1], [3]], [1, 2, 3])

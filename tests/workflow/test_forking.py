@@ -28,6 +28,8 @@ def job(_):
         except pf.InputError as error:
             assert "After a fork" in str(error)
     pf.fit("price", table)
+    numbers = pl.DataFrame({{"a": range(50_000), "b": [0.5, 1.5] * 25_000}})
+    assert abs(pf.LeastSquares().fit(numbers, range(50_000)).coef_ - [1, 0]).max() < 1e-9
     os.chdir(os.path.dirname({path!r}))
     fit = pf.fit("price", "houses.csv").update(table)
     try:

@@ -12,13 +12,13 @@ from typing import BinaryIO
 def write_atomically(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Yield a binary file that replaces ``path`` only if the block ends without an error."""
     given = Path(path)
-    if given.exists() and not given.is_file():  # a pipe or a device cannot be replaced
-        with given.open("wb") as file:
-            yield file
-        return
     target = given.resolve()
     draft = target.with_name(f".priorfit-{os.urandom(8).hex()}.part")
     try:
+        if given.exists() and not given.is_file():  # a pipe or a device cannot be replaced
+            with given.open("wb") as file:
+                yield file
+            return
         with draft.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, draft)

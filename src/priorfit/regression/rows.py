@@ -10,7 +10,7 @@ from scipy import sparse
 
 from priorfit._base.checks import as_finite, as_floats, as_nonnegative, as_positive, require
 from priorfit._base.errors import InputError
-from priorfit._base.threads import blocks
+from priorfit._base.threads import blocks, parallel_map, split_evenly
 from priorfit._base.types import FloatArray, IntArray, Matrix
 
 # Sums of squares of anything within this factor of 1 stay well inside float64.
@@ -141,10 +141,24 @@ def _as_array(X: Any) -> Matrix:
     is_mixed = len(types) > 1 or not all(isinstance(each, np.dtype) for each in types)
     if is_mixed and all(each.kind in "fiub" for each in types):
         return X.to_numpy(np.float64, na_value=np.nan)
+    if hasattr(X, "get_columns") and X.width and all(each.is_numeric() for each in X.dtypes):
+        return _from_polars(X.get_columns())
     try:
         return np.asarray(X)
     except ValueError as error:
         raise InputError(f"X must be a table with rows of equal length: {error}") from None
+
+
+def _from_polars(columns: Sequence[Any]) -> FloatArray:
+    """A whole frame converts on polars' threads, for which a forked process would wait for ever."""
+    lines = np.empty((len(columns), len(columns[0])))
+
+    def fill(span: slice) -> None:
+        for line, column in zip(lines[span], columns[span], strict=True):
+            line[:] = column.to_numpy()
+
+    parallel_map(fill, split_evenly(len(columns), lines.size // 500_000))
+    return lines.T
 
 
 def _convert(matrix: Matrix, names: Sequence[str] | None) -> FloatArray:

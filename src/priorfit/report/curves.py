@@ -59,13 +59,21 @@ def plot_curve(
         if isinstance(curve.basis, Logarithmic) and curve.x_kind != "date":
             log_x_axis(ax, "")
             if grid[0] <= 0:
-                smallest = np.abs(curve.sample.x[curve.sample.x != 0]).min()
-                ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(smallest)), linscale=1.5)
-                ax.xaxis.set_major_formatter("{x:,.10g}")
+                _log_through_zero(ax, curve.sample.x)
         ax.set_xlim(x[0], x[-1])
         _frame(ax, np.concatenate(in_view), headroom=0.06 if residuals else 0.16)
         _label(curve, ax, residuals=residuals)
     return ax
+
+
+def _log_through_zero(ax: Axes, x: FloatArray) -> None:
+    """Linear up to the smallest x, with few enough ticks that their labels stay apart."""
+    low, high = np.floor(np.log10(np.sort(np.abs(x[x != 0]))[[0, -1]]))
+    ax.set_xscale("symlog", linthresh=10**low, linscale=1.5)
+    signs = np.unique(np.sign(x[x != 0]))
+    stride = 1 + (high - low) * len(signs) // 4
+    ax.set_xticks([0, *np.outer(signs, 10 ** np.arange(high, low - 1 + stride / 2, -stride)).flat])
+    ax.xaxis.set_major_formatter("{x:,.10g}")
 
 
 def _grid(curve: Curve, over: tuple[float, float] | None) -> FloatArray:
@@ -126,4 +134,6 @@ def _label(curve: Curve, ax: Axes, *, residuals: bool) -> None:
         title = curve.basis.describe()
         ax.set_title(title[0].upper() + title[1:])
         if ax.get_legend_handles_labels()[0]:
-            ax.legend(loc="upper center", ncols=3, fontsize="small", borderaxespad=0.2)
+            is_wide = ax.bbox.width > 4.5 * ax.figure.dpi  # enough for the legend in one line
+            place, columns = ("upper center", 3) if is_wide else ("best", 1)
+            ax.legend(loc=place, ncols=columns, fontsize="small", borderaxespad=0.2)

@@ -25,6 +25,8 @@ from priorfit.regression.model import Columns, Model
 from priorfit.regression.row_summary import RowSummary, add_summaries, summarize
 from priorfit.regression.rows import Rows, check_magnitude
 
+LEAST_ALPHA = 1e-250
+
 
 def blas_threads_for(summary: RowSummary) -> AbstractContextManager[None]:
     """Waking BLAS's threads for a middling problem costs more than they give back."""
@@ -100,6 +102,10 @@ class RidgeModel(GaussianModel):
             check_choice(self.alpha, "alpha, where not a number,", ("evidence", "loo"))
         else:
             object.__setattr__(self, "alpha", check_number(self.alpha, "alpha", allow_zero=True))
+            if 0 < self.alpha < LEAST_ALPHA:
+                raise InputError(
+                    f"alpha is {self.alpha:g}, too small to divide by. Give 0 for none."
+                )
         check_priors(self.priors)
         if self.priors and self.alpha == "loo":
             raise InputError("alpha='loo' cannot go with priors. Use 'evidence' or a number.")
