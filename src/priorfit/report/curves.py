@@ -135,5 +135,5 @@ def _label(curve: Curve, ax: Axes, *, residuals: bool) -> None:
         ax.set_title(title[0].upper() + title[1:])
         if ax.get_legend_handles_labels()[0]:
             is_wide = ax.bbox.width > 4.5 * ax.figure.dpi  # enough for the legend in one line
-            place, columns = ("upper center", 3) if is_wide else ("best", 1)
-            ax.legend(loc=place, ncols=columns, fontsize="small", borderaxespad=0.2)
+            place: dict[str, Any] = {"loc": "upper center", "ncols": 3} if is_wide else {}
+            ax.legend(**place, fontsize="small", borderaxespad=0.2)
