@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import priorfit as pf
 from priorfit.regression.sampling import chains, memory, running, schedule
+from priorfit.regression.sampling.posterior import Draws
 
 both_priors = pytest.mark.parametrize("estimator", [pf.BayesianLasso, pf.Horseshoe])
 both_shapes = pytest.mark.parametrize("shape", [(40, 5), (15, 24)], ids=["tall", "wide"])
@@ -202,6 +203,15 @@ def test_a_short_fixed_run_says_that_it_has_not_converged():
     assert model.draws_["coef"].shape == (3, 21, 5)
     assert model.summary().to_dict()["converged"] is False
     assert "not converged" in str(model.summary())
+
+
+@pytest.mark.parametrize("level", [0.05, 0.5, 0.8, 0.999])
+def test_no_interval_of_the_draws_is_shorter_than_the_hdi(level):
+    values = np.random.default_rng(2).gamma(9, size=41)
+    starts = np.linspace(0, 1 - level, 20_001)
+    widths = np.quantile(values, np.minimum(starts + level, 1)) - np.quantile(values, starts)
+    low, high = Draws(values, 9.0).hdi(level)
+    assert widths.min() - 1e-3 < high - low <= widths.min() + 1e-12
 
 
 def test_summary_and_posterior_describe_the_draws():

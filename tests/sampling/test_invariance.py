@@ -4,10 +4,12 @@ Parameters drawn from the prior, with data drawn given them, are one exact draw 
 posterior. Correct steps keep it so, and so across data sets they must still follow the prior.
 """
 
+import numba
 import numpy as np
 import pytest
 from scipy import stats
 
+from priorfit.regression.sampling.moves.priors import relax_gamma
 from priorfit.regression.sampling.moves.state import (
     Prior,
     Schedule,
@@ -116,3 +118,18 @@ def test_a_full_group_keeps_the_joint_distribution():
 def test_a_slightly_wrong_prior_is_caught():
     found = p_values((9, 6), *ROUTES["lasso sweeps"], believed=LASSO._replace(scale=0.56))
     assert min(found.values()) < 1e-4
+
+
+@numba.njit
+def relax_each(shape, values, rng):
+    return np.array([relax_gamma(shape, value, -0.5, rng) for value in values])
+
+
+@pytest.mark.parametrize("shape", [4.0, 12.0, 220.5, 5e9])
+def test_an_overrelaxed_gamma_keeps_its_distribution(shape):
+    rng = np.random.default_rng(3)
+    values = rng.standard_gamma(shape, 200_000)
+    for _ in range(4):
+        before, values = values, relax_each(shape, values, rng)
+    assert stats.kstest(values, stats.gamma(shape).cdf).pvalue > 1e-3
+    assert np.corrcoef(before, values)[0, 1] < -0.35

@@ -92,9 +92,12 @@ class Draws(Distribution):
         return sorted_quantiles(self.values, 1 - mass if upper else mass)
 
     def _shortest(self, level: float) -> tuple[FloatArray, FloatArray]:
-        span = int(level * self.values.size)
-        start = np.argmin(self.values[span:] - self.values[: self.values.size - span])
-        return self.values[start], self.values[start + span]
+        # Quantiles are linear between draws, so the shortest interval has a draw at one end.
+        shares = np.linspace(0, 1, self.values.size)
+        starts = np.concatenate([shares, shares - level]).clip(0, 1 - level)
+        low, high = sorted_quantiles(self.values, [starts, np.minimum(starts + level, 1)])
+        best = np.argmin(high - low)
+        return low[best], high[best]
 
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> FloatArray:
         return rng.choice(self.values, shape)

@@ -9,7 +9,7 @@ from priorfit.regression.sampling.moves.algebra import (
     set_multiple,
 )
 from priorfit.regression.sampling.moves.compiling import compiled
-from priorfit.regression.sampling.moves.priors import accept, log_scale_prior
+from priorfit.regression.sampling.moves.priors import accept, log_scale_prior, relax_gamma
 from priorfit.regression.sampling.moves.state import (
     BLOCK_STRIDE,
     NOISE,
@@ -29,8 +29,14 @@ from priorfit.regression.sampling.moves.wide import (
 ACCEPTANCE_GOAL = 0.4
 LEAP = 8.0
 # The correlation of a draw's normals with the last's, which offsets the memory in the variances.
+# A stronger one sharpens the means further, but blurs the tails.
 # Wide data go without: most of their coefficients are near zero, and it slows their sizes.
 OVERRELAXATION = -0.5
+
+
+@compiled(forceinline=True)
+def overrelaxation(design: Design, tuning: bool) -> float:
+    return OVERRELAXATION if design.gram.size and not tuning else 0.0
 
 
 @compiled()
@@ -59,6 +65,8 @@ def draw_block(
         return False  # staying put is a valid move, and the sweeps need no factor
     if design.gram.size:
         whiten_tall(current, state)
+    # Like the whitened coefficients, this is independent of the scale.
+    gamma, lean = misfit / (2 * state.scalars[NOISE] ** 2), overrelaxation(design, tuning)
 
     for attempt in range(proposals + leap):
         reach = stride if attempt < proposals else LEAP * rng.random()
@@ -71,10 +79,10 @@ def draw_block(
             stride *= np.exp(0.2 * (accepted - ACCEPTANCE_GOAL))
     set_multiple(state.variances, growth**2, state.variances, len(state.variances))
     state.scalars[SCALE], state.scalars[BLOCK_STRIDE] = scale * growth, stride
-    state.scalars[NOISE] = np.sqrt(misfit / (2 * rng.standard_gamma(design.dof / 2)))
+    state.scalars[NOISE] = np.sqrt(misfit / (2 * relax_gamma(design.dof / 2, gamma, lean, rng)))
 
     if design.gram.size:
-        draw_tall(current, state, 0.0 if tuning else OVERRELAXATION, rng)
+        draw_tall(current, state, lean, rng)
     else:
         draw_wide(design, current, state, rng)
     refresh_residual(design, state)

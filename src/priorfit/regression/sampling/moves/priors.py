@@ -9,6 +9,8 @@ from priorfit.regression.sampling.moves.state import Prior
 
 # Below this squared z-score and typical leverage, the prior is a good proposal.
 QUIET_SCORE, QUIET_LEVERAGE = 3.0, 10.0
+# Below this shape a gamma's cube root is too far from normal to be mirrored.
+LEAST_RELAXED_SHAPE = 4.0
 
 
 @compiled()
@@ -26,15 +28,36 @@ def accept(log_ratio: float, rng: Generator) -> bool:
     return rng.standard_exponential() > -log_ratio
 
 
+@compiled(forceinline=True)
+def relax_normal(old: float, lean: float, rng: Generator) -> float:
+    """The next standard normal, with correlation ``lean`` to the old one."""
+    return lean * old + np.sqrt(1 - lean**2) * rng.standard_normal()
+
+
+@compiled()
+def relax_gamma(shape: float, old: float, lean: float, rng: Generator) -> float:
+    """The next standard gamma. Its cube root is nearly normal, and Metropolis mends the rest."""
+    if not lean or shape < LEAST_RELAXED_SHAPE:
+        return rng.standard_gamma(shape)
+    middle = shape - 1 / 3
+    width, root = 3 * np.sqrt(middle), np.cbrt(old / middle)
+    before = (root - 1) * width
+    after = relax_normal(before, lean, rng)
+    growth = (1 + after / width) / root
+    new = old * growth**3
+    gain = 3 * middle * np.log(growth) + old - new + (after**2 - before**2) / 2
+    return new if accept(gain, rng) else old
+
+
 @compiled()
 def draw_laplace_scale(
-    prior: Prior, coef: FloatArray, noise: float, scale: float, rng: Generator
+    prior: Prior, coef: FloatArray, noise: float, scale: float, lean: float, rng: Generator
 ) -> float:
     """Update 1 / rate with the variances integrated out. They must be redrawn next."""
     total = 0.0
     for value in coef:
         total += abs(value)
-    proposed = total / noise / rng.standard_gamma(len(coef) + 2.0)
+    proposed = total / noise / relax_gamma(len(coef) + 2.0, total / noise / scale, lean, rng)
     log_ratio = (prior.scale / scale) ** 2 - (prior.scale / proposed) ** 2
     return proposed if accept(log_ratio, rng) else scale
 

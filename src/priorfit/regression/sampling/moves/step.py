@@ -4,7 +4,7 @@ from numpy.random import Generator
 
 from priorfit._base.types import FloatArray
 from priorfit.regression.sampling.moves.algebra import refresh_residual, set_multiple
-from priorfit.regression.sampling.moves.block import draw_block
+from priorfit.regression.sampling.moves.block import draw_block, overrelaxation
 from priorfit.regression.sampling.moves.collapse import collapsed_sweep
 from priorfit.regression.sampling.moves.compiling import compiled, entry_point
 from priorfit.regression.sampling.moves.focus import zoom_in, zoom_out
@@ -104,7 +104,7 @@ def _move(
         # After a block draw the lasso gains from a sweep only where the data are wide.
         sweep(design, prior, state, rng)
     if not prior.horseshoe:
-        draw_laplace_variances(prior, state, rng)
+        draw_laplace_variances(prior, state, overrelaxation(design, tuning), rng)
     if not drawn:
         draw_noise(design, prior, state, rng)
     rescale(design, prior, state, scratch, schedule.flow_proposals, tuning, rng)

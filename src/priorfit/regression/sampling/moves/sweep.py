@@ -29,11 +29,12 @@ def draw_coefficient(
 
 
 @compiled()
-def draw_laplace_variances(prior: Prior, state: State, rng: Generator) -> None:
+def draw_laplace_variances(prior: Prior, state: State, lean: float, rng: Generator) -> None:
     """The global scale and then the variances, given the coefficients."""
     noise, scale = state.scalars[NOISE], state.scalars[SCALE]
     if prior.learned:
-        scale = state.scalars[SCALE] = draw_laplace_scale(prior, state.coef, noise, scale, rng)
+        scale = draw_laplace_scale(prior, state.coef, noise, scale, lean, rng)
+        state.scalars[SCALE] = scale
     for column in range(len(state.coef)):
         state.variances[column] = draw_laplace_variance(abs(state.coef[column]) / noise, scale, rng)
 

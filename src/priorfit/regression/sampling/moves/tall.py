@@ -12,6 +12,7 @@ from priorfit.regression.sampling.moves.algebra import (
     solve_upper,
 )
 from priorfit.regression.sampling.moves.compiling import compiled
+from priorfit.regression.sampling.moves.priors import relax_normal
 from priorfit.regression.sampling.moves.state import (
     NOISE,
     Design,
@@ -79,6 +80,5 @@ def draw_tall(upper: FloatArray, state: State, lean: float, rng: Generator) -> N
     """Draw the coefficients from normals with correlation ``lean`` to the whitened ones."""
     coef, size = state.coef, len(state.coef)
     for i in range(size):
-        normal = lean * coef[i] + np.sqrt(1 - lean**2) * rng.standard_normal()
-        coef[i] = upper[i, size] + state.scalars[NOISE] * normal
+        coef[i] = upper[i, size] + state.scalars[NOISE] * relax_normal(coef[i], lean, rng)
     solve_upper(upper, coef, size)
