@@ -13,6 +13,7 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build" / "benchmarks"
 DATA = ROOT.parent / "shared" / "data"
+TURNS = 3
 
 
 @dataclass(frozen=True)
@@ -28,18 +29,30 @@ class Row:
     speedup: float | None = None
 
 
-def best_time(function: Callable[[], object], *, budget: float = 1.0) -> float:
-    """The shortest of repeated runs: at least two, and as many as fit in ``budget`` seconds.
+def best_times(*functions: Callable[[], object], budget: float = 1.0) -> list[float]:
+    """Each function's shortest run, of as many as fit in ``budget`` seconds.
 
-    A run that alone takes several seconds is not repeated, so compile kernels beforehand.
+    They take turns, since a shared machine's speed drifts by more than the ratios sought. A run
+    of over four times the budget is not repeated, so compile kernels beforehand.
     """
-    time.sleep(0.15)  # lets the last contestant's BLAS threads stop spinning
-    taken: list[float] = []
-    while sum(taken) < budget or (len(taken) < 2 and sum(taken) < 4 * budget):
-        start = time.perf_counter()
+    runs: list[list[float]] = [[] for _ in functions]
+    for _ in range(TURNS):
+        for function, taken in zip(functions, runs, strict=True):
+            if sum(taken) < 4 * budget:
+                time.sleep(0.15)  # lets the last contestant's BLAS threads stop spinning
+                taken.extend(_runs(function, budget / TURNS))
+    return [min(taken) for taken in runs]
+
+
+def _runs(function: Callable[[], object], duration: float) -> Iterator[float]:
+    end = time.perf_counter() + duration
+    while (start := time.perf_counter()) < end:
         function()
-        taken.append(time.perf_counter() - start)
-    return min(taken)
+        yield time.perf_counter() - start
+
+
+def best_time(function: Callable[[], object], *, budget: float = 1.0) -> float:
+    return best_times(function, budget=budget)[0]
 
 
 def peak_bytes(function: Callable[[], object]) -> int:
@@ -70,6 +83,20 @@ def faster(job: str, ours: float, peer_name: str, peer: float, target: float | N
     return Row(job, seconds(ours), f"{peer_name} {seconds(peer)}", times(ratio), goal, met, ratio)
 
 
+def race(
+    job: str,
+    ours: Callable[[], object],
+    peer_name: str,
+    peer: Callable[[], object],
+    target: float | None = None,
+    *,
+    budget: float = 1.0,
+) -> Row:
+    """``faster``, from two calls that it times."""
+    own, other = best_times(ours, peer, budget=budget)
+    return faster(job, own, peer_name, other, target)
+
+
 def within(job: str, ours: float, limit_name: str, limit: float, target: float) -> Row:
     """A row for "at most ``target`` times the time of" some limit, from two times."""
     ratio = ours / limit
@@ -84,14 +111,13 @@ def across_sizes(
 ) -> Iterator[Row]:
     """One row a job, with a figure for each size. A job is our call, a peer's name and its call."""
     for job, (_, peer_name, _) in next(iter(sizes.values())).items():
-        calls = [jobs[job] for jobs in sizes.values()]
-        ours = [best_time(call, budget=budget) for call, _, _ in calls]
-        peers = [best_time(call, budget=budget) for _, _, call in calls]
+        pairs = [best_times(*jobs[job][::2], budget=budget) for jobs in sizes.values()]
+        ours, peers = zip(*pairs, strict=True)
         yield Row(
             f"{job}: {' / '.join(sizes)}",
             " / ".join(map(seconds, ours)),
             f"{peer_name} {' / '.join(map(seconds, peers))}",
-            " / ".join(times(peer / own) for own, peer in zip(ours, peers, strict=True)),
+            " / ".join(times(peer / own) for own, peer in pairs),
         )
 
 

@@ -37,10 +37,12 @@ HEADLINES = {
 INTRODUCTION = """# Benchmarks
 
 Each row compares two figures from one run. A time is the shortest of repeated runs, after kernels
-are compiled; a run of several seconds is taken once. A ratio under 1x is a loss.
+are compiled; a run of several seconds is taken once. Most contestants take three turns each, as the
+machine's speed drifts. A ratio under 1x is a loss.
 
 Measured on {cores} cores ({machine}, {system}), with Python {python}, {libraries}.
-Ratios move by a fifth or so from run to run on this virtual machine. To write this page afresh:
+On this shared virtual machine a time can double from one minute to the next, and a ratio can move
+by a third. To write this page afresh:
 
 ```sh
 make bench                # every suite; the peers make this slow

@@ -13,20 +13,20 @@ The rows without a peer are the constants of the [cost model](large-data.md#the-
 
 import pickle
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import dask
 import dask.array as da
-import numpy as np
 import polars as pl
 import psutil
 from distributed import Client, LocalCluster
 from threadpoolctl import threadpool_limits
 
 import priorfit as pf
-from benchmarks.harness import Row, best_time, faster, regression_problem, seconds
+from benchmarks.harness import Row, best_time, best_times, faster, regression_problem, seconds
 from priorfit.regression.row_summary import summarize
 from priorfit.regression.rows import check_rows
 
@@ -36,7 +36,11 @@ FILE_COLUMNS, FILE_ROWS = 20, {"parquet": 1_000_000, "csv": 250_000}
 
 @contextmanager
 def cluster_of(workers: int) -> Iterator[Client]:
-    options = {"host": "127.0.0.1", "dashboard_address": None, "env": {"POLARS_MAX_THREADS": "1"}}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "env": {"POLARS_MAX_THREADS": "1"},
+    }
     with (
         LocalCluster(n_workers=workers, threads_per_worker=1, **options) as cluster,
         Client(cluster) as client,
@@ -54,13 +58,9 @@ def arrays(rows: int, seed: int = 0) -> tuple[da.Array, da.Array]:
     return X, X.sum(axis=1) + rng.standard_normal(rows, chunks=length)
 
 
-def held_arrays() -> tuple[da.Array, da.Array]:
-    return dask.persist(*arrays(ROWS))
-
-
-def fit_time(estimator, X: da.Array, y: da.Array, budget: float = 1.5) -> float:
+def fit_time(estimator, X: da.Array, y: da.Array) -> float:
     estimator.fit(X, y)  # waits for the arrays, and for the workers to import priorfit
-    return best_time(lambda: estimator.fit(X, y), budget=budget)
+    return best_time(lambda: estimator.fit(X, y), budget=1.5)
 
 
 @contextmanager
@@ -75,9 +75,8 @@ def files_of(suffix: str, count: int, rows: int) -> Iterator[str]:
         yield f"{folder}/*.{suffix}"
 
 
-def files_time(client: Client, pattern: str, budget: float = 1.0) -> float:
-    address = client.scheduler.address
-    return best_time(lambda: pf.fit("y", pattern, scheduler=address), budget=budget)
+def fit_of_files(client: Client, pattern: str) -> Callable[[], object]:
+    return partial(pf.fit, "y", pattern, scheduler=client.scheduler.address)
 
 
 def constant(job: str, value: str) -> Row:
@@ -85,7 +84,7 @@ def constant(job: str, value: str) -> Row:
 
 
 def evenly_held_arrays(client: Client) -> list[da.Array]:
-    """As ``held_arrays``, with half of the chunks on each of two workers."""
+    """With half of the chunks on each of two workers."""
     halves = [
         client.persist(list(arrays(ROWS // 2, seed)), workers=[worker])
         for seed, worker in enumerate(client.nthreads())
@@ -93,26 +92,33 @@ def evenly_held_arrays(client: Client) -> list[da.Array]:
     return [da.concatenate(pair) for pair in zip(*halves, strict=True)]
 
 
+def fit_on(client: Client, X: da.Array, y: da.Array) -> None:
+    with dask.config.set(scheduler=client):
+        pf.Ridge().fit(X, y)
+
+
 def two_workers_on_arrays() -> Iterator[Row]:
-    with cluster_of(1):
-        alone = fit_time(pf.Ridge(), *held_arrays(), budget=3)
-    with cluster_of(2) as client:
-        times = {
-            "as Dask places them": fit_time(pf.Ridge(), *held_arrays(), budget=3),
-            "ten on each": fit_time(pf.Ridge(), *evenly_held_arrays(client), budget=3),
-        }
-    for placing, time in times.items():
+    with cluster_of(1) as one, cluster_of(2) as two:
+        held = [(client, *client.persist(list(arrays(ROWS)))) for client in (one, two)]
+        fits = [partial(fit_on, *each) for each in (*held, (two, *evenly_held_arrays(two)))]
+        for fit in fits:
+            fit()  # waits for the arrays, and for the workers to import priorfit
+        grams = [partial(grams_of(X).compute, scheduler=client) for client, X, _ in held]
+        alone, placed, even, *limits = best_times(*fits, *grams, budget=3)
+    for placing, time in {"as Dask places them": placed, "ten on each": even}.items():
         job = f"`Ridge()`, {ROWS:,} x {COLUMNS}, two workers, chunks {placing}"
         yield faster(job, time, "one worker", alone, 1.7)
+    yield faster(
+        "for comparison, `X.T @ X` of each chunk, two workers", limits[1], "one worker", limits[0]
+    )
 
 
 def _two_workers_on_files(suffix: str) -> Iterator[Row]:
-    times, count, rows = [], 16, FILE_ROWS[suffix]
-    with files_of(suffix, count, rows) as pattern:
-        for workers in (2, 1):
-            with cluster_of(workers) as client:
-                client.run(exec, "import priorfit.workflow")
-                times.append(files_time(client, pattern, budget=2.5))
+    count, rows = 16, FILE_ROWS[suffix]
+    with files_of(suffix, count, rows) as pattern, cluster_of(2) as two, cluster_of(1) as one:
+        for client in (two, one):
+            client.run(exec, "import priorfit.workflow")
+        times = best_times(fit_of_files(two, pattern), fit_of_files(one, pattern), budget=6)
     job = f"`pf.fit`, {count} {suffix} files, {count * rows:,} rows, two workers"
     yield faster(job, times[0], "one worker", times[1], 1.7)
     yield constant(f"one worker's time for a row of {suffix}", seconds(times[1] / count / rows))
@@ -128,17 +134,17 @@ def two_workers_on_csv() -> Iterator[Row]:
 
 def least_squares() -> Iterator[Row]:
     with cluster_of(2):
-        X, y = held_arrays()
+        X, y = dask.persist(*arrays(ROWS))
         ours = fit_time(pf.LeastSquares(), X, y)
         peer = best_time(lambda: da.linalg.lstsq(X, y)[0].compute())
-        limit = best_time(lambda: da.blockwise(_gram, "ij", X, "ij", dtype=float).sum().compute())
+        limit = best_time(grams_of(X).compute)
     job = f"`LeastSquares()`, {ROWS:,} x {COLUMNS}, two workers"
     yield faster(job, ours, "`dask.array.linalg.lstsq`", peer, 2)
     yield faster(job, ours, "`X.T @ X` of each chunk", limit)
 
 
-def _gram(chunk: np.ndarray) -> np.ndarray:
-    return chunk.T @ chunk
+def grams_of(X: da.Array) -> da.Array:
+    return da.blockwise(lambda chunk: chunk.T @ chunk, "ij", X, "ij", dtype=float).sum()
 
 
 def constants() -> Iterator[Row]:
@@ -153,7 +159,7 @@ def constants() -> Iterator[Row]:
             yield constant(f"adding two summaries of {columns:,} columns", seconds(adding))
             yield constant(f"a summary of {columns:,} columns", f"{size / 1e3:,.1f} kB")
     with cluster_of(2) as client, files_of("parquet", 2, 100) as pattern:
-        yield constant("a fit of two tiny files", seconds(files_time(client, pattern)))
+        yield constant("a fit of two tiny files", seconds(best_time(fit_of_files(client, pattern))))
         X = da.ones((10_000, 2), chunks=(10, 2)).persist()
         each_chunk = fit_time(pf.Ridge(1), X, X[:, 0].persist()) / X.numblocks[0]
         yield constant("a tiny chunk, from scheduling to adding", seconds(each_chunk))

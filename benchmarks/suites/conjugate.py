@@ -30,7 +30,7 @@ import polars as pl
 from scipy import integrate, optimize, special, stats
 
 import priorfit as pf
-from benchmarks.harness import ROOT, Row, across_sizes, best_time, faster
+from benchmarks.harness import ROOT, Row, across_sizes, best_time, faster, race
 
 GROUPS = 200_000
 
@@ -88,11 +88,8 @@ def comparisons():
         "100 arms of 5000 trials": (many, None),
     }
     for job, (arms, target) in jobs.items():
-        ours, peer = (
-            best_time(lambda run=run, arms=arms: run(*arms), budget=0.4)
-            for run in (_compare, _simulate)
-        )
-        yield faster(f"`compare`, {job}", ours, "bayesian-testing", peer, target)
+        ours, peer = partial(_compare, *arms), partial(_simulate, *arms)
+        yield race(f"`compare`, {job}", ours, "bayesian-testing", peer, target, budget=0.4)
     exact = _prob_best_by_scipy(*three)
     ours, peer = (np.abs(run(*three) - exact).max() for run in (_compare, _simulate))
     errors = f"{ours:.0e}", f"bayesian-testing {peer:.0e}"
@@ -147,26 +144,23 @@ def intervals():
         yield faster(job, ours, "frozen SciPy", peer, target)
 
 
-def _time_process(*arguments):
+def _process(*arguments):
     command = [sys.executable, *map(str, arguments)]
-    return best_time(lambda: subprocess.run(command, check=True, capture_output=True), budget=1.0)
+    return partial(subprocess.run, command, check=True, capture_output=True)
 
 
 def commands():
     compileall.compile_dir(ROOT / "src", quiet=1)
     priorfit = Path(sys.executable).with_name("priorfit")
-    ours, peer = (
-        _time_process(priorfit, "ab", "500/5000", "530/5100"),
-        _time_process("-c", AB_SCRIPT),
-    )
-    yield faster("`priorfit ab 500/5000 530/5100`", ours, "bayesian-testing script", peer)
+    ours, peer = _process(priorfit, "ab", "500/5000", "530/5100"), _process("-c", AB_SCRIPT)
+    yield race("`priorfit ab 500/5000 530/5100`", ours, "bayesian-testing script", peer, budget=2)
     with tempfile.TemporaryDirectory() as folder:
         table, out = Path(folder, "groups.csv"), Path(folder, "out.csv")
         pl.DataFrame(_groups(GROUPS, 500), schema=["hits", "tries"], orient="col").write_csv(table)
         flags = "--successes", "hits", "--trials", "tries", "--out", out
-        ours = _time_process(priorfit, "rates", table, *flags)
-        peer = _time_process("-c", RATES_SCRIPT, table, out)
-    yield faster(f"`priorfit rates`, {GROUPS:,} groups", ours, "pandas and SciPy script", peer)
+        ours = _process(priorfit, "rates", table, *flags)
+        peer = _process("-c", RATES_SCRIPT, table, out)
+        yield race(f"`priorfit rates`, {GROUPS:,} groups", ours, "pandas and SciPy script", peer)
 
 
 def _questions(size):
@@ -313,9 +307,8 @@ def survey_of_the_rest():
         "a lift's `hdi`, with b < 1": (lambda: lift(edgy).hdi(), lambda: _shortest_of(lifts(edgy))),
     }
     for name, jobs in {"SciPy": by_scipy, "simulation": simulated}.items():
-        for job, calls in jobs.items():
-            ours, peer = (best_time(call, budget=0.1) for call in calls)
-            yield faster(job, ours, name, peer)
+        for job, (ours, peer) in jobs.items():
+            yield race(job, ours, name, peer, budget=0.1)
 
 
 PARTS = [comparisons, empirical_bayes, intervals, commands, survey_of_groups, survey_of_the_rest]

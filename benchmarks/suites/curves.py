@@ -29,7 +29,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.preprocessing import SplineTransformer
 
 import priorfit as pf
-from benchmarks.harness import ROOT, Row, across_sizes, best_time, faster, peak_bytes, seconds
+from benchmarks.harness import ROOT, Row, across_sizes, best_time, faster, peak_bytes, race, seconds
 
 TRUTHS = {
     "straight": [lambda x: 1 - 3 * x, lambda x: 40 + x],
@@ -137,13 +137,8 @@ def speed() -> Iterator[Row]:
         "a step": lambda x: 2.0 * (x > 0.4),
     }.items():
         x, y = points(truth, 1000)
-        times = [
-            best_time(partial(fit, x, y), budget=0.5)
-            for fit in (pf.fit_curve, make_smoothing_spline)
-        ]
-        yield faster(
-            f"Choose and fit, 1000 points of {name}", times[0], "smoothing spline", times[1]
-        )
+        ours, peer = partial(pf.fit_curve, x, y), partial(make_smoothing_spline, x, y)
+        yield race(f"Choose and fit, 1000 points of {name}", ours, "smoothing spline", peer)
 
 
 def scale() -> Iterator[Row]:
@@ -161,11 +156,11 @@ def scale() -> Iterator[Row]:
     peak = peak_bytes(partial(pf.fit_curve, x, y))
     yield Row("Its peak memory", f"{peak / 1e6:.0f} MB", "", f"{peak / 16e6:.1f}x the points")
     quintic = partial(pf.fit_curve, x, y, basis=pf.Polynomial(5), model="least-squares")
-    peer = best_time(partial(np.polynomial.Polynomial.fit, x, y, 5))
-    yield faster("Degree 5, 1,000,000 points", best_time(quintic), "NumPy", peer)
+    peer = partial(np.polynomial.Polynomial.fit, x, y, 5)
+    yield race("Degree 5, 1,000,000 points", quintic, "NumPy", peer)
     transformers = pf.BasisFeatures(pf.Spline(20)), SplineTransformer(18)
-    times = [best_time(partial(each.fit_transform, x[:, None])) for each in transformers]
-    yield faster("20 spline columns, 1,000,000 points", times[0], "SplineTransformer", times[1])
+    ours, peer = (partial(each.fit_transform, x[:, None]) for each in transformers)
+    yield race("20 spline columns, 1,000,000 points", ours, "SplineTransformer", peer)
 
 
 def command() -> Iterator[Row]:
@@ -173,12 +168,10 @@ def command() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "points.csv"
         np.savetxt(path, np.transpose(points(wave, 1000)), delimiter=",", header="x,y", comments="")
-        ours = [Path(sys.executable).with_name("priorfit"), "curve", path, "x", "y"]
-        times = [
-            best_time(partial(subprocess.run, each, check=True, capture_output=True), budget=2)
-            for each in (ours, [sys.executable, "-c", SCRIPT, path])
-        ]
-    yield faster("`priorfit curve`, 1000 points", times[0], "pandas and SciPy", times[1])
+        run = partial(subprocess.run, check=True, capture_output=True)
+        ours = partial(run, [Path(sys.executable).with_name("priorfit"), "curve", path, "x", "y"])
+        peer = partial(run, [sys.executable, "-c", SCRIPT, path])
+        yield race("`priorfit curve`, 1000 points", ours, "pandas and SciPy", peer, budget=2)
 
 
 def _invert_by_search(process, readings):

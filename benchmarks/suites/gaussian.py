@@ -25,8 +25,10 @@ from benchmarks.harness import (
     Row,
     across_sizes,
     best_time,
+    best_times,
     faster,
     peak_bytes,
+    race,
     regression_problem,
     within,
 )
@@ -38,19 +40,23 @@ def fit_time(estimator, *arguments, budget: float = 0.7) -> float:
     return best_time(lambda: estimator.fit(*arguments), budget=budget)
 
 
+def fit_race(job: str, ours, name: str, peer, arguments: tuple, target: float | None = None) -> Row:
+    return race(job, partial(ours.fit, *arguments), name, partial(peer.fit, *arguments), target)
+
+
 def _tall(rows: int, columns: int) -> Iterator[Row]:
     X, y = regression_problem(rows, columns)
     shape = f"{rows:,} x {columns}"
-    limit = best_time(lambda: X.T @ X)
     plain = fit_time(linear_model.LinearRegression(), X, y)
     for name, ours in (("LeastSquares()", pf.LeastSquares()), ("Ridge()", pf.Ridge())):
-        job, time = f"`{name}`, {shape}", fit_time(ours, X, y, budget=1.0)
+        job = f"`{name}`, {shape}"
+        time, limit = best_times(partial(ours.fit, X, y), lambda: X.T @ X, budget=2)
         yield within(job, time, "`X.T @ X`", limit, 1.3)
         yield faster(job, time, "`LinearRegression`", plain, 8)
     yield faster(job, time, "`BayesianRidge`", fit_time(linear_model.BayesianRidge(), X, y), 15)
     yield faster(job, time, "fastridge", fit_time(RidgeEM(), X, y), 15)
-    times = fit_time(pf.Ridge(1.0), X, y), fit_time(linear_model.Ridge(1.0), X, y)
-    yield faster(f"`Ridge(alpha=1)`, {shape}", times[0], "scikit-learn", times[1], 2)
+    job = f"`Ridge(alpha=1)`, {shape}"
+    yield fit_race(job, pf.Ridge(1.0), "scikit-learn", linear_model.Ridge(1.0), (X, y), 2)
     share = peak_bytes(lambda: pf.Ridge().fit(X, y)) / X.nbytes
     yield Row(f"extra memory, {shape}", f"{share:.1%} of X", "", "", "< 10%", share < 0.1)
 
@@ -88,8 +94,8 @@ def small() -> Iterator[Row]:
         ("LeastSquares()", pf.LeastSquares(), linear_model.LinearRegression(), None),
         ("Ridge()", pf.Ridge(), linear_model.BayesianRidge(), None),
     ):
-        times = [fit_time(each, X, y, budget=0.2) for each in (ours, peer)]
-        yield faster(f"`{name}`, diabetes", times[0], f"`{type(peer).__name__}`", times[1], target)
+        job = f"`{name}`, diabetes"
+        yield fit_race(job, ours, f"`{type(peer).__name__}`", peer, (X, y), target)
 
 
 def other_inputs() -> Iterator[Row]:
@@ -110,9 +116,8 @@ def other_inputs() -> Iterator[Row]:
         "500 x 10,000": regression_problem(500, 10_000),
     }
     for name, arguments in jobs.items():
-        ours = fit_time(pf.Ridge(1.0), *arguments, budget=0.6)
-        peer = fit_time(linear_model.Ridge(1.0), *arguments, budget=0.6)
-        yield faster(f"`Ridge(alpha=1)`, {name}", ours, "scikit-learn", peer)
+        job = f"`Ridge(alpha=1)`, {name}"
+        yield fit_race(job, pf.Ridge(1.0), "scikit-learn", linear_model.Ridge(1.0), arguments)
 
 
 def sparse_inputs() -> Iterator[Row]:
@@ -125,9 +130,9 @@ def sparse_inputs() -> Iterator[Row]:
         X = sparse.random_array((rows, columns), density=share, rng=rng, format="csr")
         y = X @ rng.normal(size=columns) + rng.normal(size=rows)
         job = f"`Ridge(alpha=1)`, {rows:,} x {columns:,}, {100 * share:g}% filled"
-        ours = fit_time(pf.Ridge(1.0).fit(X, y), X, y)
+        ours = pf.Ridge(1.0).fit(X, y)
         for name, tol in (("scikit-learn", 1e-4), ("scikit-learn at `tol=1e-9`", 1e-9)):
-            yield faster(job, ours, name, fit_time(linear_model.Ridge(1.0, tol=tol), X, y))
+            yield fit_race(job, ours, name, linear_model.Ridge(1.0, tol=tol), (X, y))
 
 
 def prediction() -> Iterator[Row]:
@@ -135,24 +140,23 @@ def prediction() -> Iterator[Row]:
     ours, design = pf.LeastSquares().fit(X, y), sm.add_constant(X)
     bayesian = linear_model.BayesianRidge().fit(X[:5000], y[:5000])
     classical = sm.OLS(y[:5000], design[:5000]).fit()
-    time = partial(best_time, budget=0.6)
-    yield faster(
+    yield race(
         "`predict`, 200,000 x 60",
-        time(lambda: ours.predict(X)),
+        lambda: ours.predict(X),
         "scikit-learn",
-        time(lambda: bayesian.predict(X)),
+        lambda: bayesian.predict(X),
     )
-    yield faster(
+    yield race(
         "`predict` with the sd, 200,000 x 60",
-        time(lambda: ours.predict(X, return_std=True)),
+        lambda: ours.predict(X, return_std=True),
         "`BayesianRidge`",
-        time(lambda: bayesian.predict(X, return_std=True)),
+        lambda: bayesian.predict(X, return_std=True),
     )
-    yield faster(
+    yield race(
         "`predict_interval`, 200,000 x 60",
-        time(lambda: ours.predict_interval(X)),
+        lambda: ours.predict_interval(X),
         "statsmodels",
-        time(lambda: classical.get_prediction(design).conf_int(obs=True)),
+        lambda: classical.get_prediction(design).conf_int(obs=True),
     )
 
 

@@ -40,7 +40,7 @@ from scipy.signal import fftconvolve
 from skimage import color, data, restoration, transform
 
 import priorfit as pf
-from benchmarks.harness import BUILD, Row, across_sizes, best_time, faster, seconds
+from benchmarks.harness import BUILD, Row, across_sizes, best_times, faster, seconds
 
 SETS = {
     "standard": ("camera", "astronaut", "coins", "moon", "chelsea", "brick"),
@@ -240,14 +240,12 @@ def real_noise():
         )
 
 
-def race(job, ours, peer_name, peers, target=None):
+def mean_race(job, ours, peer_name, peers, target=None):
     """Each side's mean time over its calls, one for each picture."""
-
-    def mean_time(calls, budget):
-        return best_time(lambda: [call() for call in calls], budget=budget) / len(calls)
-
     ours[0]()
-    return faster(job, mean_time(ours, 0.8), peer_name, mean_time(peers, 0.2), target)
+    sides = (lambda calls=calls: [call() for call in calls] for calls in (ours, peers))
+    own, other = (total / len(ours) for total in best_times(*sides, budget=0.6))
+    return faster(job, own, peer_name, other, target)
 
 
 def tv_objective(estimate, picture, weight):
@@ -269,13 +267,13 @@ def tv_race(title, pictures, weight):
 
     peers = [partial(restoration.denoise_tv_chambolle, picture, weight) for picture in pictures]
     job = f"TV to the same objective, weight {weight:g}, {title}"
-    return race(job, list(map(matched, pictures, peers)), "denoise_tv_chambolle", peers, 8)
+    return mean_race(job, list(map(matched, pictures, peers)), "denoise_tv_chambolle", peers, 8)
 
 
 def judged_race(job, ours, peer_name, peer, cases, target=None, allowed_loss=0.0):
     """A race over (truth, *arguments) that we win only at a mean PSNR no lower than allowed."""
     calls = [[partial(function, *case[1:]) for case in cases] for function in (ours, peer)]
-    row = race(job, calls[0], peer_name, calls[1], target)
+    row = mean_race(job, calls[0], peer_name, calls[1], target)
     gain = np.mean(
         [psnr(ours(*case).image, truth) - psnr(peer(*case), truth) for truth, *case in cases]
     )
@@ -404,7 +402,7 @@ def commands():
     for name, (options, call) in jobs.items():
         ours = partial(run, [command, name, "in.png", "out.png", *options])
         peer = partial(run, [sys.executable, "-c", SCRIPT.format(call)])
-        yield race(f"`priorfit {name}`, 720²", [ours], "a scikit-image script", [peer])
+        yield mean_race(f"`priorfit {name}`, 720²", [ours], "a scikit-image script", [peer])
 
 
 MEASURE = """

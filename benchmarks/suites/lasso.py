@@ -40,9 +40,11 @@ from benchmarks.harness import (
     Row,
     across_sizes,
     best_time,
+    best_times,
     faster,
     peak_bytes,
     peer_python,
+    race,
     regression_problem,
     seconds,
     within,
@@ -187,14 +189,13 @@ def tight_paths():
 
 def tall():
     job = simulated(100_000, 200, 0.7)
-    ours, limit = our_path(job, job.alphas())[0], best_time(lambda: job.X.T @ job.X)
+    path = partial(pf.lasso_path, job.X, job.y, job.alphas())
+    ours, limit = best_times(path, lambda: job.X.T @ job.X, budget=2)
     yield within(f"path: {job.name}", ours, "`X.T @ X`", limit, 1.3)
     diabetes = Job("diabetes, 442 x 10", *load_diabetes(return_X_y=True))
     for (name, X, y), target in ((job, 20), (simulated(3000, 1000, 0.9), 4), (diabetes, 40)):
-        pf.Lasso().fit(X, y)
-        ours = best_time(lambda X=X, y=y: pf.Lasso().fit(X, y))
-        peer = best_time(lambda X=X, y=y: LassoCV(cv=10).fit(X, y))
-        yield faster(f"10-fold cross-validation: {name}", ours, "`LassoCV`", peer, target)
+        ours, peer = partial(pf.Lasso().fit(X, y).fit, X, y), partial(LassoCV(cv=10).fit, X, y)
+        yield race(f"10-fold cross-validation: {name}", ours, "`LassoCV`", peer, target)
 
 
 def wide_cross_validation():
