@@ -193,3 +193,13 @@ def test_a_killed_worker_changes_nothing(table, client, tmp_path):
     assert_same_fit(fitted, pf.fit("y ~ x + group", table))
     client.wait_for_workers(2, timeout=60)
     assert len(before - set(client.run(os.getpid).values())) == 1
+
+
+def test_units_must_agree_between_workers_and_with_the_model(address, tmp_path):
+    paths = [tmp_path / f"{number}.csv" for number in range(3)]
+    for path, unit in zip(paths, ("", " kg", " g"), strict=True):
+        path.write_text(f"mass,price\n1{unit},10\n2{unit},21\n3{unit},29\n")
+    with pytest.raises(pf.InputError, match=r"has g in .*2.csv, but kg in .*1.csv"):
+        pf.fit("price", paths, scheduler=address)
+    with pytest.raises(pf.InputError, match="but kg in the fitted rows"):
+        pf.fit("price", paths[:2], scheduler=address).update(paths[2], scheduler=address)

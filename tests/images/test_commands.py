@@ -82,6 +82,13 @@ def test_palettes_and_bits_are_read_as_they_look(folder, name, mode, seen):
     assert_array_equal(read_image(folder / name).pixels, image.convert(seen))
 
 
+def test_premultiplied_colours_are_read_as_pillow_reads_them(folder):
+    alpha = np.resize([0, 51, 128, 255], GREY.shape)[..., None]
+    stored = np.dstack([np.rint(COLOR * (alpha / 255)), alpha]).astype(np.uint8)
+    tifffile.imwrite(path := folder / "a.tif", stored, extrasamples=["assocalpha"])
+    assert_allclose(read_image(path).pixels.astype(int), np.asarray(Image.open(path)), atol=1)
+
+
 def test_other_layouts_of_tiff_are_read_as_they_look(folder):
     path = folder / "a.tif"
     tifffile.imwrite(path, np.moveaxis(COLOR, 2, 0), photometric="rgb", planarconfig="separate")

@@ -75,6 +75,13 @@ def _upright(pixels: NDArray[Any], orientation: object) -> NDArray[Any]:
     return np.ascontiguousarray(pixels[::down, ::across])
 
 
+def _without_premultiplying(pixels: NDArray[Any]) -> NDArray[Any]:
+    values = pixels.astype(np.promote_types(pixels.dtype, np.float32))
+    opacity = values[..., -1:] / (1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max)
+    np.divide(values[..., :-1], opacity, out=values[..., :-1], where=opacity > 0)
+    return ImageFile(pixels).holding(values).pixels
+
+
 def _refuse(path: Path, problem: str) -> InputError:
     return InputError(f"{path} {problem}. Save it as one grey or RGB picture.")
 
@@ -106,6 +113,8 @@ def _read_tiff(path: Path, data: bytes) -> ImageFile:
             pixels = pixels * np.uint8(255)
         if page.photometric == colors.MINISWHITE:
             pixels = np.invert(pixels)
+        if tifffile.EXTRASAMPLE.ASSOCALPHA in page.extrasamples:
+            pixels = _without_premultiplying(pixels)
         details: dict[str, Any] = {"icc_profile": page.iccprofile}
         if page.resolutionunit != tifffile.RESUNIT.NONE and "XResolution" in page.tags:
             details["dpi"] = page.get_resolution(tifffile.RESUNIT.INCH)

@@ -73,8 +73,8 @@ def check_rows(
         )
     if y is None:
         raise InputError("A regression requires y to be passed, but the target y is None.")
-    if getattr(getattr(y, "dtype", None), "kind", None) in ("m", "M"):
-        raise InputError("y holds dates or durations. Convert them to numbers in a unit of yours.")
+    if _is_time(getattr(y, "dtype", None)):
+        raise _refuse_times("y")
     targets = as_finite(y, "y")
     if targets.ndim not in (1, 2) or len(targets) != n_rows or targets.size == 0:
         raise InputError(
@@ -87,6 +87,18 @@ def check_rows(
             raise InputError("Every sample_weight is zero, so there is nothing to fit.")
     sd = None if row_sd is None else per_row(as_row_sd(row_sd), "row_sd", n_rows)
     return Rows(matrix, targets.reshape(n_rows, -1), counts, sd, column_names(X))
+
+
+def _is_time(dtype: Any) -> bool:
+    """Of a NumPy, pandas or polars type."""
+    is_polars = hasattr(dtype, "is_temporal")
+    return dtype.is_temporal() if is_polars else getattr(dtype, "kind", None) in ("m", "M")
+
+
+def _refuse_times(name: str) -> InputError:
+    return InputError(
+        f"{name} holds dates or durations. Convert them to numbers in a unit of yours."
+    )
 
 
 def as_row_sd(row_sd: ArrayLike) -> FloatArray:
@@ -141,8 +153,11 @@ def _as_array(X: Any) -> Matrix:
     is_mixed = len(types) > 1 or not all(isinstance(each, np.dtype) for each in types)
     if is_mixed and all(each.kind in "fiub" for each in types):
         return X.to_numpy(np.float64, na_value=np.nan)
-    if hasattr(X, "get_columns") and X.width and all(each.is_numeric() for each in X.dtypes):
-        return _from_polars(X.get_columns())
+    if hasattr(X, "get_columns") and X.width:
+        if any(map(_is_time, X.dtypes)):  # they would become ticks of some clock
+            raise _refuse_times("X")
+        if all(each.is_numeric() for each in X.dtypes):
+            return _from_polars(X.get_columns())
     try:
         return np.asarray(X)
     except ValueError as error:
@@ -162,8 +177,8 @@ def _from_polars(columns: Sequence[Any]) -> FloatArray:
 
 
 def _convert(matrix: Matrix, names: Sequence[str] | None) -> FloatArray:
-    if matrix.dtype.kind in "mM":
-        raise InputError("X holds dates or durations. Convert them to numbers in a unit of yours.")
+    if _is_time(matrix.dtype):
+        raise _refuse_times("X")
     if names is None:
         return as_floats(matrix, "X")
     converted = np.empty(matrix.shape, order="F")

@@ -15,7 +15,7 @@ from priorfit.regression.rows import LARGEST_MAGNITUDE
 from priorfit.tables.arithmetic import evaluate
 from priorfit.tables.design import Design, Numbers
 from priorfit.tables.expressions import Expression
-from priorfit.tables.files.text import cells_of
+from priorfit.tables.files.text import cells_of, gap_counts
 from priorfit.tables.formula import Factor, Term, categorical, label, numeric
 
 Level = str | float | None  # None is the level of a missing value
@@ -25,6 +25,8 @@ Cell = tuple[Level, ...]
 GAP = -1
 # Sparse storage is smaller and quicker below this share of non-zeros.
 SPARSE_SHARE = 1 / 12
+# From here up, float64 merges neighbouring integers.
+EXACT_INTEGERS = 2.0**53
 
 
 class Key(NamedTuple):
@@ -88,9 +90,7 @@ class Coder:
     def __post_init__(self) -> None:
         self.numbers = Numbers(self.batch)
         self._gaps = {
-            column.name: cells_of(self.batch, column.name).is_null().to_numpy()
-            for column in self.batch
-            if column.has_nulls()
+            name: cells_of(self.batch, name).is_null().to_numpy() for name in gap_counts(self.batch)
         }
         self._levels: dict[Factor, tuple[list[Level], IntArray]] = {}
         self._parts: dict[Factor, dict[int, FloatArray]] = {}
@@ -195,7 +195,12 @@ class Coder:
             if self.design.kind_of(factor) == "text":
                 self._levels[factor] = _text_levels(cells_of(self.batch, node.value))
             else:
-                self._levels[factor] = _number_levels(self.values(node))
+                values = self.values(node)
+                reason = (
+                    f"{node.label} has too many digits to tell levels apart, unless read as text"
+                )
+                self._note(np.abs(values) >= EXACT_INTEGERS, reason, node.columns)
+                self._levels[factor] = _number_levels(values)
         return self._levels[factor]
 
 
@@ -229,8 +234,15 @@ def _text_levels(column: pl.Series) -> tuple[list[Level], IntArray]:
 
 def _number_levels(values: FloatArray) -> tuple[list[Level], IntArray]:
     distinct = np.unique(values + 0.0)  # -0.0 becomes 0.0, and NaN sorts last
-    levels = [None if value != value else value for value in distinct.tolist()]
-    return levels, np.searchsorted(distinct, values)
+    meant = distinct.copy()
+    with np.errstate(all="ignore"):
+        # The float32 nearest to 0.1 is the level that a file or a float64 calls 0.1.
+        for at in np.flatnonzero((distinct.astype(np.float32) == distinct) & (distinct % 1 != 0)):
+            if np.float32(short := float(f"{distinct[at]:.6g}")) == distinct[at]:
+                meant[at] = short
+    meant, codes = np.unique(meant, return_inverse=True)
+    levels = [None if value != value else value for value in meant.tolist()]
+    return levels, codes[np.searchsorted(distinct, values)]
 
 
 def assemble(blocks: Sequence[Block], n_rows: int) -> Matrix:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -16,7 +16,7 @@ from priorfit.curves.axis import as_coordinates
 from priorfit.regression.row_summary import LARGEST_SIDE
 from priorfit.tables.arithmetic import check_arithmetic
 from priorfit.tables.expressions import Expression
-from priorfit.tables.files.text import cells_of, without_gap_marks
+from priorfit.tables.files.text import cells_of, gap_counts, without_gap_marks
 from priorfit.tables.formula import Factor, Term, categorical, label, numeric
 from priorfit.tables.source import Kind, Table
 
@@ -38,6 +38,7 @@ class Design:
     sample_weight: str | None = None
     row_sd: str | None = None
     gap_marked: Sequence[str] = ()  # the columns of text in which NA is a missing value
+    units: Mapping[str, str] = field(default_factory=dict)  # those written beside the numbers
 
     def __post_init__(self) -> None:
         check_arithmetic(self.response)
@@ -120,6 +121,11 @@ class Design:
                 terms[(Factor(Expression.column(name), "missing", f"{name}[missing]"),)] = None
         return replace(self, terms=list(terms), missing="indicator")
 
+    def with_units_of(self, table: Table) -> "Design":
+        """This design with the units that reading ``table`` has shown."""
+        units = {**self.units, **table.units.written()}
+        return self if units == self.units else replace(self, units=units)
+
     def batches(self, table: Table, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
         """The table's columns, each read as the kind that it had in the first fit."""
         names = list(self.kinds if columns is None else columns)
@@ -127,6 +133,7 @@ class Design:
         text = {name for name, kind in kinds.items() if kind == "text"}
         numbers = {name for name, kind in kinds.items() if kind in ("number", "boolean")}
         times = [name for name, kind in kinds.items() if kind in TIMES]
+        table.units.expect(self.units)
         for batch in table.batches(names, text=text, numbers=numbers):
             for name in times:
                 _require_times(batch[name], kinds[name], table.name)
@@ -134,7 +141,7 @@ class Design:
 
     def lacks(self, batch: pl.DataFrame) -> dict[str, BoolArray]:
         """What some rows lack to be used in a fit, and which rows those are."""
-        gapped = {column.name for column in batch if column.has_nulls()}
+        gapped = gap_counts(batch)
         lacks = {name: cells_of(batch, name).is_null() for name in self.essential if name in gapped}
         # A row without weight must not bring a level, or stretch a basis.
         if self.sample_weight and (weightless := cells_of(batch, self.sample_weight) == 0).any():

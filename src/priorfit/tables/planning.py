@@ -13,7 +13,7 @@ from priorfit._base.text import list_names
 from priorfit.curves import Fourier
 from priorfit.tables.arithmetic import evaluate
 from priorfit.tables.design import TIMES, Design, Numbers
-from priorfit.tables.files.text import cells_of, without_gap_marks
+from priorfit.tables.files.text import cells_of, gap_counts, without_gap_marks
 from priorfit.tables.formula import Factor, Formula, Term
 from priorfit.tables.source import Kind, Table
 from priorfit.tables.split import on_head, over_parts
@@ -117,8 +117,8 @@ def _inspect_head(kinds: Mapping[str, Kind], table: Table) -> tuple[list[str], l
 
 def _without_values(names: list[str], batch: pl.DataFrame) -> list[str]:
     batch = without_gap_marks(batch, (name for name in names if batch[name].dtype == pl.String))
-    gaps = dict(zip(batch.columns, batch.null_count().row(0), strict=True))
-    return [name for name in names if gaps[name] == batch.height]
+    gaps = gap_counts(batch)
+    return [name for name in names if gaps.get(name) == batch.height]
 
 
 def _wholly_empty(names: list[str], table: Table) -> list[str]:

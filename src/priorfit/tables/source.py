@@ -20,8 +20,9 @@ from priorfit.tables.files.dates import DTYPES
 from priorfit.tables.files.frames import FramePart
 from priorfit.tables.files.numbers import NumberReader
 from priorfit.tables.files.opening import File, expand
-from priorfit.tables.files.options import ReadOptions
+from priorfit.tables.files.options import ReadOptions, setting
 from priorfit.tables.files.part import BadCell, Chunk, Kind, Part
+from priorfit.tables.files.units import Units
 
 __all__ = ["Kind", "ReadOptions", "Table", "open_table"]
 
@@ -102,6 +103,7 @@ class Table:
         """Some of a larger table's parts are read as in the whole, given its header and kinds."""
         self.paths, self.known_kinds = list(paths), dict(kinds or {})
         self.noted: dict[str, None] = {}  # a set that keeps its order
+        self.units = Units()
         self._openers, self._header = openers, header
 
     @cached_property
@@ -238,13 +240,24 @@ class Table:
         for columns in self._parts() if kinds else ():
             Header.of(columns.part).require(kinds)
             readers = columns.readers(kinds)
-            plain = {
-                name: reader.expected_decimal
-                for name, reader in readers.items()
-                if isinstance(reader, NumberReader) and reader.is_plain
-            }
+            plain = {}
+            for name, reader in readers.items():
+                if isinstance(reader, NumberReader):
+                    self._require_agreement(columns, name, reader.unit)
+                    if reader.is_plain:
+                        plain[name] = reader.expected_decimal
             for chunk in columns.part.chunks(list(kinds), plain):
                 yield partial(_read_chunk, chunk, readers)
+
+    def _require_agreement(self, columns: Columns, name: str, unit: str) -> None:
+        """Refuse a part whose numbers mean something else than the other parts' do."""
+        if unit or (columns.part.shows_units and columns.samples[name].cells):
+            self.units.settle(name, unit, columns.part.name)
+        if self.known_kinds.get(name) == "number" and columns.has_codes(name):
+            raise InputError(
+                f"Column {name!r} has numbers in {self.header.name}, but digits with leading zeros "
+                f"in {columns.part.name}. If they are all labels, give {setting('text', name)}."
+            )
 
 
 def _read_chunk(chunk: Chunk, readers: Mapping[str, Reader]) -> tuple[pl.DataFrame, float]:

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from priorfit._base.cluster import add_up, needs_one_process, task
+from priorfit.tables.files.units import Units
 from priorfit.tables.source import Header, Kind, Table
 
 Result = TypeVar("Result")
-Noted = tuple[Any, dict[str, None]]
+Noted = tuple[Any, dict[str, None], Units]
 
 
 class Piece(NamedTuple):
@@ -61,8 +62,9 @@ class SplitTable(Table, ABC):
             task(partial(_read_piece, function, extra, piece.open), "read", *piece.inputs)
             for piece, extra in zip(pieces, extras, strict=False)
         ]
-        total, noted = add_up(tasks, partial(_add_with_notes, add), self.scheduler)
+        total, noted, units = add_up(tasks, partial(_add_with_notes, add), self.scheduler)
         self.noted |= noted
+        self.units = self.units.merged(units)
         return total
 
 
@@ -91,8 +93,8 @@ def _read_piece(
     function: Callable[..., Any], extra: tuple[Any, ...], open: Callable[..., Table], *inputs: Any
 ) -> Noted:
     piece = open(*inputs)
-    return function(piece, *extra), piece.noted
+    return function(piece, *extra), piece.noted, piece.units
 
 
 def _add_with_notes(add: Callable[[Any, Any], Any], first: Noted, second: Noted) -> Noted:
-    return add(first[0], second[0]), first[1] | second[1]
+    return add(first[0], second[0]), first[1] | second[1], first[2].merged(second[2])

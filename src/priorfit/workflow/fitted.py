@@ -191,7 +191,7 @@ class Fit:
         table, design = open_anywhere(data, reading, scheduler), self.layout.design
         self._check_blank_columns(table)
         tally = tally_table(table, design, self.prior, self.tally)
-        layout, tally, result = estimate(design, self.prior, tally, None)
+        layout, tally, result = estimate(design.with_units_of(table), self.prior, tally, None)
         self._check_beliefs_carry_over(layout)
         notes = list(dict.fromkeys([*self.notes, *table.notes]))
         return Fit(self.formula, self.prior, layout, tally, result, notes)

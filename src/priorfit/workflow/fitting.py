@@ -75,7 +75,7 @@ def fit(
         standardize=getattr(chosen, "standardize", True),
     )
     tally = tally_table(table, design, chosen, Tally())
-    layout, tally, result = estimate(design, chosen, tally, table)
+    layout, tally, result = estimate(design.with_units_of(table), chosen, tally, table)
     text = f"{parsed.response.label} ~ {parsed.predictors.text}"
     return Fit(text, chosen, layout, tally, result, [*table.notes, *notes])
 

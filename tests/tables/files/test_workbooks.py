@@ -61,3 +61,19 @@ def test_damaged_and_empty_workbooks(book, saved):
         saved(book(Data=[["x"], [1]]).read_bytes()[:500], "cut.xlsx").read()
     with pytest.raises(InputError, match="is empty"):
         open_table(book(Data=[])).read()
+
+
+def test_a_cell_merged_downwards_counts_in_each_of_its_rows(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "merged.xlsx") as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.merge_range("B1:D1", "A title")
+        sheet.write_row("B2", ["group", "dose", "y"])
+        sheet.merge_range("B3:B5", "a")
+        sheet.merge_range("B7:B8", "b")
+        sheet.merge_range("C4:C6", 0.5)
+        sheet.write_column("D3", range(6))
+    assert open_table(path).read().to_dict(as_series=False) == {
+        "group": ["a", "a", "a", None, "b", "b"],
+        "dose": [None, 0.5, 0.5, 0.5, None, None],
+        "y": [0, 1, 2, 3, 4, 5],
+    }

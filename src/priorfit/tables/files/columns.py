@@ -122,6 +122,10 @@ class Columns:
         """Whether a sampled column is sure to. With ``na``, -200.0 may only look like one."""
         return not self.missing and (name in self._valued or bool(self.samples[name].cells))
 
+    def has_codes(self, name: str) -> bool:
+        """Whether a sampled column has digits with leading zeros."""
+        return _are_codes(self.samples[name].cells)
+
     def marks_gaps(self, name: str) -> bool:
         """Whether NA and its like stand for a missing label in a sampled column of text."""
         if self.part.typed or name in self.part.options.text:
@@ -138,7 +142,9 @@ class Columns:
 
     def _reader(self, name: str, kind: Kind) -> Reader:
         dtype, cells, marks, is_bare = self.samples.get(name, UNSAMPLED)
-        if dtype.is_nested() or isinstance(dtype, (pl.Binary, pl.Object, pl.Duration)):
+        if dtype.is_nested() or isinstance(
+            dtype, (pl.Binary, pl.Object, pl.Duration, pl.BaseExtension)
+        ):
             raise InputError(
                 f"Column {name!r} of {self.part.name} holds {dtype}, not numbers, text or dates."
             )

@@ -120,6 +120,14 @@ class DateReader:
                 "in which the day or the month may come first. Say which, as in "
                 f"{setting('date_format', '%d/%m/%Y')}.",
             )
+        # Spreadsheets put these years in the 1900s, and strptime in the 2000s.
+        doubtful = days.str.contains(f"^{_DAY}{_GAP}(?:{_DAY}|{_NAME}){_GAP}(?:[3-5][0-9]|6[0-8])$")
+        if doubtful.any():
+            raise BadCell(
+                doubtful,
+                "whose century is in doubt. Write the years in full or, if this one is after 2000, "
+                f"give a format with %y, as in {setting('date_format', '%d/%m/%y')}.",
+            )
         spaced = days.str.replace_all(_GAP, " ").str.replace("([a-z]{3})[a-z]+", "${1}")
         found = pl.Series([None], dtype=pl.Date).extend_constant(None, len(days) - 1)
         for shape, layout in DAYS.items():

@@ -40,7 +40,7 @@ LONGEST_RECORD_BYTES = 16 * 2**20
 
 
 class DelimitedPart(Part):
-    typed = False
+    typed, shows_units = False, True
 
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
         super().__init__(name, options)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from decimal import Decimal
+from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any
 
@@ -55,7 +56,9 @@ def _take_apart(data: Any) -> tuple[Sequence[object], int, Callable[[int], Any]]
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {name: data[name] for name in data.dtype.names}
     if isinstance(data, Mapping):
-        return list(data), _common_length(data), list(data.values()).__getitem__
+        length = _common_length(data)
+        _require_one_index(data)
+        return list(data), length, list(data.values()).__getitem__
     if _is_pandas(data, "DataFrame"):  # narwhals refuses repeated names, and needs pyarrow
         labels = data.columns.tolist()
         if data.columns.is_unique and all(type(label) is str for label in labels):
@@ -93,6 +96,17 @@ def _common_length(data: Mapping[Any, Any]) -> int:
         listed = " but ".join(f"{label!r} has {size:,}" for size, label in lengths.items())
         raise InputError(f"Columns must have the same number of values: {listed}.")
     return next(iter(lengths), 0)
+
+
+def _require_one_index(data: Mapping[Any, Any]) -> None:
+    """pandas would pair the values by their index, and NumPy by their position."""
+    indexes = [(label, each.index) for label, each in data.items() if _is_pandas(each, "Series")]
+    for (first, one), (second, other) in pairwise(indexes):
+        if not one.equals(other):
+            raise InputError(
+                f"Columns {first!r} and {second!r} have different indexes. To pair their values by "
+                "index, pass pandas.DataFrame(data); to pair them by position, pass .to_numpy()."
+            )
 
 
 def _convert(column: Any) -> Any:

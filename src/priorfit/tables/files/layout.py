@@ -14,10 +14,9 @@ from priorfit.tables.files.part import Part
 
 HEAD_ROWS = 200
 BLANK_ROWS_NOTE = "Skipped blank rows."
-TOTAL = re.compile(
-    r"(grand |overall )?(totals?|totale|totaal|sum|summe|gesamt|somme|suma|average|mean)\W*",
-    re.IGNORECASE,
-)
+_TOTAL_WORD = "(?:totals?|totale|totaal|sum|summe|gesamt|somme|suma|average|mean)"
+TOTAL = re.compile(rf"(?i)(?:(?:grand |overall )?{_TOTAL_WORD}|all)(?: ?\(.*\))?\W*")
+SUBTOTAL = re.compile(rf"(?i)(.*?)\W*\b(?:sub-?)?{_TOTAL_WORD}\b\W*(.*)")
 
 
 class Row(NamedTuple):
@@ -138,6 +137,7 @@ def count_data_rows(tail: Sequence[Row], layout: Layout, part: Part) -> int:
                 f"Skipped {rows.pop()} at the end of {part.name} as {role}. "
                 f"To keep it, give {setting('footer_rows', 0)}."
             )
+        _refuse_subtotals(rows[-HEAD_ROWS:], part)
     return tail.index(rows[-1]) + 1 if rows else 0
 
 
@@ -148,7 +148,9 @@ def _footer_role(rows: Sequence[Row], layout: Layout) -> str | None:
     label = last.filled[0]
     if TOTAL.fullmatch(label) and not any(label in row.cells for row in above):
         return "a row of totals"
-    if not any(last.cells[: layout.positions[0] + 1]) and _adds_up(last, rows[:-1]):
+    has_label = any(last.cells[: layout.positions[0] + 1])
+    # Under a label of its own, one sum could be chance.
+    if not is_number(last.cells[0]) and _count_sums(last, rows[:-1], 3) > has_label:
         return "a row of totals"
     is_short = len(last.cells) < layout.width
     if is_number(label) or is_missing(label):
@@ -165,8 +167,25 @@ def _footer_role(rows: Sequence[Row], layout: Layout) -> str | None:
     return None
 
 
-def _adds_up(last: Row, above: Sequence[Row]) -> bool:
-    """Whether each cell of ``last`` is the sum of three or more numbers above it."""
+def _refuse_subtotals(rows: Sequence[Row], part: Part) -> None:
+    """A row that is called a total, and names the group above it or adds it up."""
+    start = 0
+    for index, row in enumerate(rows):
+        labels = (cell for cell in row.cells[:4] if len(cell) < 100)
+        if called := next(filter(None, map(SUBTOTAL.fullmatch, labels)), None):
+            group, start = rows[start:index], index + 1
+            name = called[1] or called[2]
+            names_group = name and len(group) > 1 and any(name in each.cells[:4] for each in group)
+            is_unique = sum(called[0] in each.cells[:4] for each in rows) == 1
+            if (names_group and is_unique) or _count_sums(row, group, 2) > 1:
+                raise InputError(
+                    f"{part.name} has subtotals among its rows, such as {row}. Remove them or, if "
+                    f"they are data, give {setting('footer_rows', 0)}."
+                )
+
+
+def _count_sums(last: Row, above: Sequence[Row], least_terms: int) -> int:
+    """How many numbers ``last`` has, if each is the sum of enough numbers above it; else 0."""
 
     def number(cell: str) -> float:
         return float(cell.replace(",", ".")) if re.fullmatch(r"-?\d+([.,]\d+)?", cell) else 0.0
@@ -175,9 +194,10 @@ def _adds_up(last: Row, above: Sequence[Row]) -> bool:
         terms = [number(cell) for row in above for cell in row.cells[place : place + 1]]
         total = number(last.cells[place])
         return (
-            sum(term != 0 for term in terms) >= 3
+            sum(term != 0 for term in terms) >= least_terms
             and total > max(terms)
-            and (math.isclose(total, sum(terms)))
+            and math.isclose(total, sum(terms))
         )
 
-    return all(is_sum(place) for place, cell in enumerate(last.cells) if cell)
+    places = [place for place, cell in enumerate(last.cells) if is_number(cell)]
+    return len(places) if all(map(is_sum, places)) else 0

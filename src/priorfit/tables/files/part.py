@@ -35,6 +35,8 @@ class Part(ABC):
 
     # Whether the format records types, so that a column of digits is text on purpose.
     typed = True
+    # Whether a number appears as it was shown. A workbook holds 12% as 0.12.
+    shows_units = False
     # Whether 1.234 may well mean 1234, as in the countries that separate cells by semicolons.
     points_may_group = False
     # How the header was found, for the message about a column that is not in it.

@@ -23,7 +23,7 @@ def detect_separator(head: bytes) -> str:
         return 2 * sum(mark in line for line in lines) >= len(lines)
 
     usual = [mark for mark in SEPARATORS if is_usual(mark)]
-    if is_usual("  " if usual else " "):
+    if is_usual("  " if usual else " ") and not _is_one_column(lines):
         usual.append(" ")
     if len(usual) < 2:  # nothing to choose, and the import takes as long as a small fit
         return usual[0] if usual else ","
@@ -31,6 +31,13 @@ def detect_separator(head: bytes) -> str:
 
     dialect = Detector().detect(re.sub(" +", " ", "\n".join(lines)), delimiters=usual)
     return dialect.delimiter if dialect and dialect.delimiter else usual[0]
+
+
+def _is_one_column(lines: list[str]) -> bool:
+    """Whether a first line of one word is the header, and no title above names and numbers."""
+    if len(lines) < 2 or " " in lines[0] or lines[0].startswith("#"):
+        return False
+    return bool(re.match(r"[-+]?\d", lines[1])) or not re.search(r"(^| )[-+.\d]+( |$)", lines[-1])
 
 
 def whole_records(text: bytes, separator: str) -> int:

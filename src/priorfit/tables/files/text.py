@@ -15,6 +15,12 @@ def cells_of(batch: pl.DataFrame, name: str) -> pl.Series:
     return batch[name].alias("")
 
 
+def gap_counts(batch: pl.DataFrame) -> dict[str, int]:
+    """The number of missing values in each column that has any."""
+    counts = zip(batch.columns, batch.null_count().row(0) if batch.width else (), strict=True)
+    return {name: count for name, count in counts if count}
+
+
 def clean(cells: pl.Series, missing: Collection[str] = ()) -> pl.Series:
     """Strings without outer spaces, with one spelling of accents and spaces; null if missing."""
     cell = pl.first().str.strip_chars()

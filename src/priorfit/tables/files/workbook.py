@@ -1,14 +1,24 @@
 """One sheet of a workbook, held whole. Its cells become text, and are read as a CSV's are."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
 
+import numpy as np
 import polars as pl
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetVisibleEnum,
+)
 
 from priorfit._base.checks import suggest
 from priorfit._base.errors import InputError
 from priorfit._base.text import list_names
+from priorfit._base.types import IntArray
 from priorfit.tables.files.layout import (
     BLANK_ROWS_NOTE,
     HEAD_ROWS,
@@ -18,26 +28,23 @@ from priorfit.tables.files.layout import (
 )
 from priorfit.tables.files.options import ReadOptions, setting
 from priorfit.tables.files.part import SlicedPart
-from priorfit.tables.files.text import as_strings, blank_rows
-
-if TYPE_CHECKING:
-    from fastexcel import ExcelReader, ExcelSheet
+from priorfit.tables.files.text import blank_rows
 
 TAIL_ROWS = 1000
+# Only so many rows are Python objects at once.
+BATCH_ROWS = 4000
 
 
 class WorkbookPart(SlicedPart):
     typed = False
 
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
-        import fastexcel
-
         super().__init__(name, options)
         try:
-            book = fastexcel.read_excel(path.read_bytes())
-            sheet = self._choose_sheet(book)
-            cells = self._as_text(book, sheet)
-        except fastexcel.FastExcelError as error:
+            with path.open("rb") as file:  # a name would be judged by its ending
+                sheet = self._choose_sheet(CalamineWorkbook.from_filelike(file))
+            cells = _as_text(sheet, options.decimal or ".")
+        except CalamineError as error:
             reason = str(error).partition("\n")[0]
             raise InputError(
                 f"{name} is damaged, locked, or an archive and not a workbook: {reason}"
@@ -51,7 +58,9 @@ class WorkbookPart(SlicedPart):
         if not is_kept.all():
             self.note(BLANK_ROWS_NOTE)
         self.columns, self.lines = layout.names, is_kept.arg_true() + layout.data_line + 1
-        self.cells = dict(zip(layout.names, body.filter(is_kept)[:, layout.positions], strict=True))
+        _fill_merged_cells(columns := cells.get_columns(), sheet, layout.data_line)
+        named = (columns[position].gather(self.lines - 1) for position in layout.positions)
+        self.cells = dict(zip(layout.names, named, strict=True))
         self.rows = range(len(self.lines))
         self.header_hint = (
             f" They are from row {layout.header_line} of sheet {sheet.name!r}. If that is wrong, "
@@ -64,7 +73,7 @@ class WorkbookPart(SlicedPart):
     def place(self, start: int, row: int) -> str:
         return f"{self.name}, row {self.lines[start + row]}"
 
-    def _choose_sheet(self, book: "ExcelReader") -> "ExcelSheet":
+    def _choose_sheet(self, book: CalamineWorkbook) -> CalamineSheet:
         names, given = book.sheet_names, self.options.sheet
         if given is not None:
             known = {f"{n + 1}": name for n, name in enumerate(names)} | {
@@ -75,8 +84,8 @@ class WorkbookPart(SlicedPart):
                     f"{self.name} has no sheet {given!r}, only {list_names(names)}."
                     + suggest(given, names)
                 )
-            return _load(book, known[str(given)], "string")
-        sheet = next(_tables(book), None) or _load(book, 0, "string")
+            return _load(book, known[str(given)])
+        sheet = next(_tables(book), None) or _load(book, names[0])
         if others := [name for name in names if name != sheet.name]:
             self.note(
                 f"Read sheet {sheet.name!r} and not {list_names(others)}. For another, give "
@@ -84,40 +93,53 @@ class WorkbookPart(SlicedPart):
             )
         return sheet
 
-    def _as_text(self, book: "ExcelReader", sheet: "ExcelSheet") -> pl.DataFrame:
-        """fastexcel's own text for a number stops at nine decimals, so write each one afresh."""
-        texts = sheet.to_polars()
-        numbers = _load(book, sheet.name, "float").to_polars()
-        exact = []
-        for text, number in zip(texts, numbers, strict=True):
-            is_rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
-            exact.append(as_strings(number).zip_with(is_rounded, text))
-        if self.options.decimal == ",":  # true numbers must then be written as those typed as text
-            truths = _load(book, sheet.name, "boolean").to_polars()  # null where a cell is text
-            exact = [
-                text.zip_with(truth.is_null(), text.str.replace(".", ",", literal=True))
-                for text, truth in zip(exact, truths, strict=True)
-            ]
-        # A time of day is stored as a moment on the calendar's day zero.
-        return pl.DataFrame(exact).select(pl.all().str.strip_prefix("1899-12-31 "))
+
+def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    with suppress(MergedCellsNotSupported):  # in OpenDocument
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
-def _load(
-    book: "ExcelReader", sheet: str | int, dtype: Literal["string", "float", "boolean"]
-) -> "ExcelSheet":
-    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)
-
-
-def _tables(book: "ExcelReader") -> Iterator["ExcelSheet"]:
+def _tables(book: CalamineWorkbook) -> Iterator[CalamineSheet]:
     """The sheets that are more than a cover or a list of notes."""
-    sheets = (_load(book, name, "string") for name in book.sheet_names)
-    return (
-        sheet
-        for sheet in sheets
-        if sheet.visible == "visible" and min(sheet.width, sheet.height) > 1
-    )
+    shown = (each for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible)
+    sheets = (_load(book, each.name) for each in shown)
+    return (sheet for sheet in sheets if min(sheet.width, sheet.height) > 1)
+
+
+def _as_text(sheet: CalamineSheet, decimal: str) -> pl.DataFrame:
+    """True numbers get the decimal mark of those typed as text."""
+
+    def texts(cells: Sequence[object]) -> pl.Series:
+        if cells.count("") < len(cells):
+            cells = [
+                repr(cell).removesuffix(".0").replace(".", decimal)
+                if type(cell) is float
+                else str(cell)
+                for cell in cells
+            ]
+        return pl.Series(cells, dtype=pl.String)
+
+    rows, pieces = sheet.iter_rows() if sheet.start else iter(()), []
+    while some := list(islice(rows, BATCH_ROWS)):
+        pieces.append(pl.DataFrame([texts(cells) for cells in zip(*some, strict=True)]))
+    return pl.concat(pieces, rechunk=True) if pieces else pl.DataFrame()
+
+
+def _fill_merged_cells(columns: list[pl.Series], sheet: CalamineSheet, first_line: int) -> None:
+    """A cell that is merged down several rows is stored only in the first."""
+    sources: dict[int, IntArray] = {}
+    margin = sheet.start[1] if sheet.start else 0  # the empty columns that the rows leave out
+    with suppress(MergedCellsNotSupported):
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+            if first_line <= top < bottom and 0 <= (place := left - margin) < len(columns):
+                if place not in sources:
+                    sources[place] = np.arange(len(columns[place]))
+                sources[place][top : bottom + 1] = top
+    for place, lines in sources.items():
+        columns[place] = columns[place].gather(lines)
 
 
 def _rows(cells: pl.DataFrame, start: int, length: int) -> list[Row]:
     rows = cells.slice(start, length).iter_rows()
-    return [Row(n, [(cell or "").strip() for cell in row]) for n, row in enumerate(rows, start)]
+    return [Row(n, [cell.strip() for cell in row]) for n, row in enumerate(rows, start)]

@@ -4,12 +4,15 @@ import io
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import polars as pl
 import polars.selectors as selectors
 
+from priorfit._base.errors import InputError
 from priorfit._base.files import write_atomically
 
+OTHER_FORMATS = ".xlsx", ".xls", ".ods", ".parquet", ".feather", ".json", ".tsv", ".gz", ".zip"
 FORMULA = r"^(?:[\t\r]|\s*[-=+@＝＋－＠])"
 NUMBER = r"^[-+][0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?$"
 CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
@@ -24,6 +27,8 @@ def write_csv(
     """
     frames = [frames] if isinstance(frames, pl.DataFrame) else frames
     if path is not None:
+        if Path(path).suffix.lower() in OTHER_FORMATS:
+            raise InputError(f"{path} is named for another format, but the output is CSV.")
         with write_atomically(path) as file:
             file.writelines(_encoded(frames, on_terminal=False))
         return
