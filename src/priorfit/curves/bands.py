@@ -40,9 +40,9 @@ def band_among(
     """
     chosen, squares = None, np.full(len(x), rounding**2)
     for fitted, probability in rivals:
-        fit, curve = fitted.gaussian, fitted.predict(x)
+        fit, (curve, variance) = fitted.gaussian, fitted.moments(x)
         assert fit.alpha
-        variance = fitted.variance(x) + fitted.basis.variance_beyond(x) / fit.alpha + row_sd**2
+        variance += fitted.basis.variance_beyond(x) / fit.alpha + row_sd**2
         chosen = curve if chosen is None else chosen
         squares += probability * (fit.noise_sd**2 * variance + (curve - chosen) ** 2)
     half = conjugate.StudentT(fit.dof).interval(level)[1] * np.sqrt(squares)

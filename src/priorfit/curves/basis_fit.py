@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 
 import numpy as np
@@ -50,30 +50,40 @@ class BasisFit:
     def predict(self, x: FloatArray) -> FloatArray:
         return self.fit.intercept + combine(self.basis, x, self.fit.coef)
 
-    def variance(self, x: FloatArray) -> FloatArray:
-        """For a Gaussian model, the curve's variance at x over the noise's."""
-        basis, fit = self.basis, self.gaussian
-
-        def by_columns(x: FloatArray) -> FloatArray:
-            return self.evaluate(lambda columns, _: fit.spreads(columns, 1.0)[:, 0], x)
-
-        if not isinstance(basis, Spline) or len(x) < 2 * _NODES.size * fit.coef.size:
-            return by_columns(x)
-        # On each of a spline's pieces it is a polynomial, which a few values pin down.
-        breaks = basis.breaks()
+    def moments(self, x: FloatArray) -> FloatArray:
+        """For a Gaussian model, two rows: the curve at x, and its variance over the noise's."""
+        basis = self.basis
+        if not isinstance(basis, Spline) or len(x) < 2 * _NODES.size * self.fit.coef.size:
+            return self._moments_by_columns(x)
+        breaks, series = basis.breaks(), self._variance_series
         starts, widths = breaks[:-1], np.diff(breaks)
-        known = by_columns((starts[:, None] + widths[:, None] * (1 + _NODES) / 2).ravel())
-        series = _TO_SERIES @ known.reshape(-1, _NODES.size).T
 
         def by_series(at: slice) -> FloatArray:
             piece = np.searchsorted(starts[1:], x[at])
             place = 2 * (x[at] - starts[piece]) / widths[piece] - 1
             variance = chebyshev.chebval(place, series[:, piece], tensor=False)
             # Next to an almost exact reading it is too small a part of the series.
-            is_lost = variance < 1e-5 * series[0, piece]
-            return patched(variance, is_lost | (abs(place) > 1), by_columns, x[at])
+            is_lost = (variance < 1e-5 * series[0, piece]) | (abs(place) > 1)
+            return patched(variance, is_lost, lambda x: self._moments_by_columns(x)[1], x[at])
 
-        return _in_blocks(by_series, len(x), BLOCK_CELLS // _NODES.size)
+        variance = _in_blocks(by_series, len(x), BLOCK_CELLS // _NODES.size)
+        return np.array([self.predict(x), variance])
+
+    def _moments_by_columns(self, x: FloatArray) -> FloatArray:
+        fit = self.gaussian
+
+        def of_block(columns: FloatArray, _: slice) -> FloatArray:
+            return np.array([fit.intercept + columns @ fit.coef, fit.spreads(columns, 1.0)[:, 0]])
+
+        return self.evaluate(of_block, x)
+
+    @cached_property
+    def _variance_series(self) -> FloatArray:
+        """On each of a spline's pieces the variance is a polynomial, which a few values fix."""
+        assert isinstance(self.basis, Spline)
+        breaks = self.basis.breaks()
+        nodes = breaks[:-1, None] + np.diff(breaks)[:, None] * (1 + _NODES) / 2
+        return _TO_SERIES @ self._moments_by_columns(nodes.ravel())[1].reshape(nodes.shape).T
 
 
 def _in_blocks(function: Callable[[slice], FloatArray], size: int, length: int) -> FloatArray:

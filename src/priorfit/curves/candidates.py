@@ -57,5 +57,5 @@ def leave_one_out_error(fitted: BasisFit, points: Points, model: Model) -> float
         # This route also keeps its digits where the curve nearly passes through every point.
         system = model.system(points.summary(basis), columns_of(basis))
         return math.sqrt(LeaveOneOut(system, points.rows(basis)).mse(np.array([[fit.alpha]]))[0, 0])
-    residuals = points.y - fitted.predict(points.x)
-    return math.sqrt(points.left_out_error(residuals, fitted.variance(points.x)))
+    curve, variance = fitted.moments(points.x)
+    return math.sqrt(points.left_out_error(points.y - curve, variance))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from priorfit._base.errors import InputError
-from priorfit._base.types import EPSILON, FloatArray, IntArray
+from priorfit._base.types import EPSILON, BoolArray, FloatArray, IntArray
 from priorfit.conjugate.roots import solve
 from priorfit.curves.axis import Kind, as_kind, format_coordinates, format_resolved
 from priorfit.curves.bases import Basis
@@ -38,6 +38,11 @@ class Range(NamedTuple):
     def span_at(self, x: Any) -> Any:
         """The length beside which a change in x is large or small: in log x, that of x itself."""
         return np.minimum(np.maximum(np.abs(x), self.finest), self.high - self.low)
+
+    def holds(self, x: FloatArray, ends: tuple[float, float] | None = None) -> BoolArray:
+        """Whether x is in this range, or between ``ends``. Rounding loses no solution at an end."""
+        (low, high), slack = ends or self[:2], 1e-9 * self.span_at(x)
+        return (x >= low - slack) & (x <= high + slack)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -155,19 +160,25 @@ class Inverter:
         self.reached = float(heights.min()), float(heights.max())
 
     def solutions(self, readings: FloatArray) -> list[FloatArray]:
-        """For each reading, a row of x, low and high for each crossing of the curve."""
+        """For each reading, a row of x, low and high for each crossing that may count."""
         cells = [np.flatnonzero(np.diff(self.heights > reading)) for reading in readings]
-        sizes = [len(each) for each in cells]
-        cell, wanted = np.concatenate([np.empty(0, int), *cells]), np.repeat(readings, sizes)
+        owner = np.repeat(np.arange(len(cells)), [len(each) for each in cells])
+        cell = np.concatenate([np.empty(0, int), *cells])
         rising = np.where(self.heights[cell + 1] > self.heights[cell], 1.0, -1.0)
 
         def excess(x: FloatArray, rising: FloatArray, wanted: FloatArray) -> FloatArray:
             return rising * (self.curve(x) - wanted)
 
-        x = self._solve(excess, self.grid[cell], self.grid[cell + 1], rising, wanted)
-        twice = np.tile(x, 2), np.tile(wanted, 2), np.tile(cell, 2)
+        x = self._solve(excess, self.grid[cell], self.grid[cell + 1], rising, readings[owner])
+        # Intervals are the slow part, and a crossing outside counts only if there is none inside.
+        inside = self.searched.holds(x)
+        kept = inside | (np.bincount(owner, inside)[owner] == 0)
+        x, owner, cell = x[kept], owner[kept], cell[kept]
+        twice = np.tile(x, 2), np.tile(readings[owner], 2), np.tile(cell, 2)
         low, high = self._bounds(*twice, np.repeat([-1, 1], len(x))).reshape(2, -1)
-        return np.split(np.column_stack([x, low, high]), np.cumsum(sizes))[:-1]
+        return np.split(np.column_stack([x, low, high]), np.searchsorted(owner, range(len(cells))))[
+            1:
+        ]
 
     def _bounds(
         self, x: FloatArray, wanted: FloatArray, cell: IntArray, side: IntArray
@@ -202,11 +213,10 @@ def select(
 ) -> list[Solution]:
     """The solutions in the range searched or, failing that, those whose intervals reach into it."""
     x, low, high = rows.T
-    slack = 1e-9 * searched.span_at(x)  # so that rounding loses no solution at an end
-    kept = (x >= searched[0] - slack) & (x <= searched[1] + slack)
+    kept = searched.holds(x)
     if not (kept.any() or strict):
         reaching = (high >= searched[0]) & (low <= searched[1])
         distance = np.where(reaching, np.abs(x - np.clip(x, *searched[:2])), np.inf)
         kept = reaching & (distance == distance.min(initial=np.inf))
-    outside = (x < data[0] - slack) | (x > data[1] + slack)
+    outside = ~searched.holds(x, data)
     return list(map(Solution, *(each[kept].tolist() for each in (x, low, high, outside))))
