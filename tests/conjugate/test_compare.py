@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 import priorfit as pf
 from priorfit.conjugate.quadrature import integrate_each
@@ -184,3 +184,59 @@ def test_integrals_that_never_settle_end_with_a_warning():
     with pytest.warns(pf.ConvergenceWarning, match="not resolved"):
         total = integrate_each(lambda _, x: np.log(rng.random(x.shape)), np.array([[0.0, 2.0]]))
     assert_allclose(total, 1, rtol=0.01)
+
+
+@pytest.mark.parametrize("dof", [0.5, 1])
+def test_a_baseline_without_a_mean_gives_a_lift_a_pole(dof):
+    lift = pf.compare(pf.StudentT([dof, 1], [2, 3], 1)).lift(1)
+    assert (lift.pdf(-1), lift.mode()) == (np.inf, -1)
+
+
+def test_the_lift_of_two_cauchy_arms():
+    lift, x = pf.compare(pf.StudentT(1, [0, 0], 1)).lift(1), np.array([-3, -1 + 1e-12, 0.5])
+    square = (1 + x) ** 2
+    assert_allclose(lift.pdf(x), np.log(square) / (square - 1) / np.pi**2, rtol=1e-9)
+    assert lift.pdf([-1]).tolist() == [np.inf]
+    assert lift.pdf([]).shape == (0,)
+
+
+@pytest.mark.parametrize("baseline", [stats.t(1.01), stats.t(3, -2, 5), stats.t(np.inf, 1, 2)])
+def test_a_lift_of_minus_one_counts_all_of_a_heavy_tail(baseline):
+    dof, *place = baseline.args
+    size = baseline.expect(abs) if place else 2 * dof / (dof - 1) * baseline.pdf(0)
+    lift = pf.compare([pf.StudentT(*baseline.args), pf.StudentT(1, 3)]).lift(1)
+    assert_allclose(lift.pdf(-1), stats.cauchy.pdf(3) * size, rtol=1e-7 if place else 1e-12)
+
+
+def test_densities_where_the_ends_of_two_rates_meet():
+    arcsines = pf.compare(pf.Beta([0.5, 0.5], 0.5)).difference(1)
+    x = np.array([-1, -1 + 1e-13, -0.95, 0, 0.3, 1 - 1e-9, 1])
+    assert_allclose(arcsines.pdf(x), 2 * special.ellipk(1 - x * x) / np.pi**2, rtol=1e-9)
+    assert_allclose(pf.compare(pf.Gamma([3, 1], 1)).lift(1).pdf(-1), 3)
+    # Under a vague prior, with one event against none: the integral of the product of densities.
+    events = pf.compare(pf.Gamma([0.001, 1.001], 1)).difference(1)
+    wanted = special.gamma(0.002) / 2**0.002 / special.gamma([0.001, 1.001]).prod()
+    assert_allclose(events.pdf(0), wanted, rtol=1e-10)
+    rates = pf.compare(pf.Beta([3, 7], [0.001, 1.001]))
+    wanted = special.beta([9, 10], 0.002) / special.beta([3, 7], [0.001, 1.001]).prod()
+    assert_allclose([rates.difference(1).pdf(0), rates.lift(1).pdf(0)], wanted, rtol=1e-10)
+
+
+def test_modes_of_contrasts_between_shapes_under_one():
+    def result(a, b):
+        return pf.compare(pf.Beta(a, b))
+
+    assert result([0.5, 0.5], [10.5, 20.5]).difference(1).mode() == 0
+    assert result([0.5, 0.5], [10.5, 20.5]).lift(1).mode() == -1
+    assert result([0.7, 0.8], [0.9, 0.6]).difference(1).mode() == 0
+    assert result([0.3, 2], [3, 0.4]).difference(1).mode() == 1
+    with pytest.raises(pf.InputError, match="unbounded at several places"):
+        result([0.5, 0.5], 0.5).lift(1).mode()
+    with pytest.raises(pf.InputError, match="flat"):
+        result([4, 1], [9, 1]).lift(1).mode()
+
+
+@pytest.mark.parametrize("arms", [pf.Gamma([1e15, 2], 1e-300), pf.Beta([1e-300, 1], 1e-300)])
+def test_arms_at_the_ends_of_float64_are_refused(arms):
+    with pytest.raises(pf.InputError, match="1e-150 to 1e150"):
+        pf.compare(arms)

@@ -153,3 +153,24 @@ def test_modes_of_multivariate_mixtures(parts, unpack, start):
     assert_allclose(mixture.marginal(0).mean(), mixture.mean()[0])
     with pytest.raises(pf.InputError, match="marginal"):
         mixture.interval()
+
+
+@pytest.mark.parametrize("level", [0.05, 0.5, 0.95])
+def test_shortest_runs_of_many_groups_against_trying_every_run(level):
+    rng = np.random.default_rng(5)
+    a, b = np.exp(rng.uniform(-0.5, 2, (2, 3, 7)))
+    sizes, counts = rng.integers(0, 40, 7), np.arange(700)
+    for ours in (pf.Beta(a, b).predictive(trials=sizes), pf.Gamma(a, b).predictive(exposure=sizes)):
+        low, high = ours.hdi(level)
+        for group in np.ndindex(a.shape):
+            totals = np.append(0, ours[group].to_scipy().pmf(counts).cumsum())
+            runs = (totals[size:] - totals[:-size] for size in counts[1:])
+            masses = next(each for each in runs if each.max() >= level)
+            assert high[group] - low[group] == counts.size - masses.size
+            assert low[group] == masses.argmax()
+
+
+def test_groups_with_too_many_counts_to_list_sit_beside_others():
+    low, high = pf.Gamma(5, 1).predictive(exposure=[3, 1e8]).hdi()
+    assert (low[0], high[0]) == pf.Gamma(5, 1).predictive(exposure=3).hdi()
+    assert_allclose([low[1], high[1]], pf.Gamma(5, 1e-8).hdi(), rtol=1e-6)

@@ -271,3 +271,26 @@ def test_the_shortest_interval_is_the_same_in_any_units(unit):
 
 def test_the_mode_of_a_mixture_of_no_groups():
     assert pf.Mixture([pf.Beta(np.ones(0), 2), pf.Beta(3, 2)], [1, 1]).mode().shape == (0,)
+
+
+def test_a_gamma_whose_mean_overflows_or_underflows():
+    huge, tiny = pf.Gamma(1e15, 1e-300), pf.Gamma(1e-20, 1e300)
+    assert [huge.mean(), huge.mode(), huge.median(), *huge.hdi()] == [np.inf] * 5
+    assert_array_equal(huge.cdf([1, np.inf]), [0, 1])
+    assert huge.logpdf(np.inf) == -np.inf
+    for one in (huge, tiny):
+        assert_allclose(one.logpdf(3), float(exact.gamma_logpdf(one.shape, one.rate, 3)), 1e-12)
+    with pytest.raises(pf.InputError, match="counts stay under 1e100"):
+        huge.predictive(exposure=1)
+    with pytest.raises(pf.InputError, match="rate is 1e-305"):
+        pf.Gamma(2, 1e-305)
+
+
+def test_tails_where_a_value_times_the_rate_leaves_float64():
+    vague = pf.Gamma(1e-3, 1e-300)
+    below = exact.mp.gammainc(1e-3, 0, exact.mp.mpf(1e-300) * 1e-100, regularized=True)
+    assert_allclose(vague.cdf(1e-100), float(below), rtol=1e-12)
+    assert_allclose(vague.prob_above(1e-100), float(1 - below), rtol=1e-12)
+    assert_allclose(vague.quantile(float(below)), 1e-100, rtol=1e-9)
+    assert_allclose(vague.predictive().prob_above(1e300), 10**-0.6, rtol=1e-12)
+    assert_allclose(pf.Beta(1e15, 1e-300).predictive(trials=5).cdf([4, 5]), [0, 1], atol=1e-300)

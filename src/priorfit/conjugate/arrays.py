@@ -56,6 +56,13 @@ def as_counts(values: ArrayLike, name: str) -> FloatArray:
     return counts
 
 
+def as_parameter(values: ArrayLike, name: str, most: float = 1e300) -> FloatArray:
+    """A shape or a rate, far enough from the ends of float64 to be summed and inverted."""
+    sizes = as_floats(values, name)[()]
+    require((sizes >= 1e-300) & (sizes <= most), sizes, name, f"positive, from 1e-300 to {most:g}")
+    return sizes
+
+
 def as_points(values: ArrayLike, name: str) -> FloatArray:
     """Places at which to ask about a distribution, which may be infinite."""
     points = as_floats(values, name)[()]

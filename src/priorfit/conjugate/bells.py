@@ -150,6 +150,13 @@ def _far_drop(p: Values, q: Values, u: Values) -> FloatArray:
     return np.logaddexp(np.log(q) - p * u, np.log(p) + q * u)
 
 
+def _far_shift(logit: FloatArray, amount: Values, top: Values) -> FloatArray:
+    """Across nearly the whole range, the room that is left keeps its digits only in this order."""
+    side, size = np.sign(amount), abs(amount)
+    behind = np.exp(log_expit(side * logit))
+    return side * np.log((behind + size) / np.maximum((1 - size) - behind, 0.0)) - top
+
+
 def _near_position(a: Values, b: Values, x: FloatArray) -> FloatArray:
     total, rounding = exact_sum(a, b)
     return np.log1p((cross(x, total, 1.0, a) + x * rounding) / ((1 - x) * a))
@@ -206,7 +213,8 @@ class LogitBell(RateBell):
 
     def shifted(self, u: FloatArray, amount: Values) -> FloatArray:
         logit = self.top + u
-        return u + _growth(log_expit(logit), amount) - _growth(log_expit(-logit), -amount)
+        near = u + _growth(log_expit(logit), amount) - _growth(log_expit(-logit), -amount)
+        return patched(near, abs(amount) > 0.9, _far_shift, logit, amount, self.top)
 
     def scaled(self, u: FloatArray, lift: Values, log_factor: Values) -> FloatArray:
         return u + log_factor - _growth(-self.top - u, -lift)
@@ -218,19 +226,27 @@ class LogBell(RateBell):
     rate: Values
 
     @cached_property
+    def top(self) -> FloatArray:
+        return np.log(self.shape) - np.log(self.rate)
+
+    @cached_property
     def log_peak(self) -> FloatArray:
         return (np.log(self.shape) - LOG_TWO_PI) / 2 - stirling_remainder(self.shape)
 
     def logpdf(self, u: Values) -> FloatArray:
-        return self.log_peak - self.shape * exp_remainder(np.minimum(u, 1e3), self.shape)
+        drop = self.shape * exp_remainder(u, self.shape)
+        drop = patched(drop, u > 700, lambda shape, u: np.exp(np.log(shape) + u), self.shape, u)
+        return self.log_peak - drop
 
     def position(self, x: FloatArray) -> FloatArray:
         shape, rate = self.shape, self.rate
         excess = patched(x * rate - shape, shape > LARGE, cross, x, rate, 1.0, shape)
-        return log_ratio(x, shape / rate, excess / rate)
+        # Neither the mean nor x times the rate need be a float.
+        near, far = np.log1p(excess / shape), ~((excess > -0.9 * shape) & (excess / shape < np.inf))
+        return patched(near, far, lambda x, top: np.log(x) - top, x, self.top)
 
     def value(self, u: Values) -> FloatArray:
-        return self.shape / self.rate * np.exp(u)
+        return self.shape * np.exp(u) / self.rate
 
     def lean(self) -> Values:
         return 1.0
@@ -239,7 +255,7 @@ class LogBell(RateBell):
         return np.minimum(1 / np.sqrt(self.shape), 1.0)
 
     def log_stretch(self, u: Values) -> FloatArray:
-        return np.log(self.shape / self.rate) + u
+        return self.top + u
 
     log_size = log_stretch
 

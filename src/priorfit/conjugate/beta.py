@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from priorfit._base.checks import as_floats, as_positive, require
+from priorfit._base.checks import as_floats, require
 from priorfit._base.types import FloatArray
 from priorfit.conjugate import evidence
 from priorfit.conjugate.arrays import (
@@ -15,6 +15,7 @@ from priorfit.conjugate.arrays import (
     Values,
     along_last,
     as_counts,
+    as_parameter,
     common_shape,
     plain,
     quiet,
@@ -28,6 +29,9 @@ from priorfit.conjugate.rate_family import NARROW_FROM, RateFamily, log_density_
 
 if TYPE_CHECKING:
     from priorfit.conjugate.counts import BetaBinomial
+
+# Past this, SciPy's incomplete beta function overflows.
+MOST_SHAPE = 1e150
 
 
 def as_trials(successes: ArrayLike, trials: ArrayLike) -> tuple[FloatArray, FloatArray]:
@@ -57,7 +61,7 @@ class Beta(RateFamily):
     b: Values
 
     def __init__(self, a: ArrayLike, b: ArrayLike) -> None:
-        self._set(a=as_positive(a, "a"), b=as_positive(b, "b"))
+        self._set(a=as_parameter(a, "a", MOST_SHAPE), b=as_parameter(b, "b", MOST_SHAPE))
 
     @classmethod
     def from_quantiles(cls, quantiles: Mapping[float, float]) -> Self:

@@ -113,6 +113,9 @@ def compare(arms: Any, *, smaller_is_better: bool = False) -> Comparison:
         scale = together.scale
         require((scale > 0) & (scale < np.inf), scale, "scale", "positive and finite to compare")
         require(together.dof >= LEAST_DOF, together.dof, "dof", f"at least {LEAST_DOF} to compare")
+    else:
+        for name, sizes in zip(together._axes, together._parameters(), strict=True):
+            require(abs(np.log10(sizes)) <= 150, sizes, name, "from 1e-150 to 1e150 to compare")
     names = tuple(map(str, arms if isinstance(arms, Mapping) else range(shape[0])))
     return Comparison(together, names, *rank(_bell(together), sign), smaller_is_better)
 

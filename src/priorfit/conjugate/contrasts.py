@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from priorfit._base.types import BoolArray, FloatArray, IntArray
-from priorfit.conjugate.arrays import Ends, Shape, Values, quiet
+from priorfit.conjugate.arrays import Ends, Shape, Values, quiet, require_unique_mode
 from priorfit.conjugate.bells import Bell, LogitBell, RateBell, StudentBell
 from priorfit.conjugate.distribution import Distribution, rough_score
 from priorfit.conjugate.parts import patched
@@ -50,6 +50,33 @@ class Contrast(Distribution):
     @abstractmethod
     def _typical(self) -> tuple[float, float]:
         """A centre and a spread to start searches from, which exist even where moments do not."""
+
+    @abstractmethod
+    def _powers(self) -> dict[float, float]:
+        """Points where the arms' ends meet, and the power of the distance in the density there."""
+
+    @abstractmethod
+    def _peak(self) -> float | None:
+        """Where the density's only peak is, NaN if that takes a search, or None if it may have two.
+
+        Adding a log-concave variable gives a density no further peak. A Beta or a Gamma is one if
+        its shapes are 1 or more, and the logarithm of a Beta is one if b is.
+        """
+
+    @quiet
+    def mode(self) -> float:
+        poles = [x for x in self._powers() if self.logpdf(x) == np.inf]
+        require_unique_mode(len(poles) > 1, "the density is unbounded at several places")
+        peak = poles[0] if poles else self._peak()
+        return super().mode() if peak is None or np.isnan(peak) else peak
+
+    def _landmarks(self) -> FloatArray:
+        return np.append(super()._landmarks(), list(self._powers()))
+
+    def _shortest(self, level: float) -> Ends:
+        if self._peak() == self.support()[0]:
+            return np.asarray(self.support()[0]), self.quantile(level)
+        return shortest_interval(self, level, one_peak=self._peak() is not None)
 
     def _reversed(self, u: FloatArray) -> Any:
         """Where a greater arm makes a smaller contrast."""
@@ -123,7 +150,25 @@ class Contrast(Distribution):
             over_arm = self._integrate(log_factor, x, over_arm=True) if is_shared else 0.0
             return self._integrate(log_factor, x) + over_arm
 
-        return np.log(patched(np.zeros(x.shape), self._is_inside(x), density, x))
+        # NaN marks what is left to the integral.
+        known, (low, high) = np.where(self._is_inside(x), np.nan, 0.0), self.support()
+        for point, power in self._powers().items():
+            # A power of zero is a logarithm inside the range, and a finite limit at its end.
+            if power <= 0:
+                limit = np.inf if power or low < point < high else np.nan
+                known = np.where(x == point, limit, known)
+            elif power < 1 and point == 0 and (x == 0).any():
+                known = np.where(x == 0, self._density_at_cusp(), known)
+        inside = np.clip(x, np.nextafter(low, high), np.nextafter(high, low))
+        return np.log(patched(known, np.isnan(known), density, inside))
+
+    def _density_at_cusp(self) -> float:
+        """At zero the integrand may fade too slowly to follow, but is of the arms' own family."""
+        first, second = np.add(self.arm._parameters(), self.baseline._parameters())
+        is_lift, is_beta = isinstance(self, Lift), isinstance(self._arm, LogitBell)
+        product = self.arm._of(first - (not is_lift), second - is_beta)
+        y = np.minimum(product.mean(), np.nextafter(product.support()[1], 0))
+        return np.exp(self.arm.logpdf(y) + self.baseline.logpdf(y) - product.logpdf(y)) * y**is_lift
 
     def _draw(self, rng: "np.random.Generator", shape: Shape) -> FloatArray:
         draws = np.array(self._of(self.arm._draw(rng, shape), self.baseline._draw(rng, shape)))
@@ -134,6 +179,11 @@ class Contrast(Distribution):
         centre, spread = self._typical()
         score = rough_score(mass, upper)
         return [centre + spread * (score + step) for step in (-0.3, 0.3, 3, -3, 100, -100)]
+
+
+def _shapes(arm: Any) -> tuple[float, float]:
+    """A Beta's a and b. A Gamma is like a Beta with an endless b."""
+    return arm._parameters()[0], getattr(arm, "b", np.inf)
 
 
 def _spread(arm: Any) -> float:
@@ -167,11 +217,20 @@ class Difference(Contrast):
     def _log_gearing(self, x: FloatArray) -> float:
         return 0.0
 
-    def _shortest(self, level: float) -> Ends:
-        # Beta and Gamma densities with shapes of 1 or more are log-concave, and so give one peak.
-        arms = self.arm, self.baseline
-        regular = isinstance(self._arm, RateBell) and all(one._least_shape() >= 1 for one in arms)
-        return shortest_interval(self, level, one_peak=regular)
+    def _powers(self) -> dict[float, float]:
+        if isinstance(self._arm, StudentBell):
+            return {}
+        (a, b), (c, d) = _shapes(self.arm), _shapes(self.baseline)
+        ends = {-1.0: a + d - 1, 1.0: b + c - 1} if b < np.inf else {}
+        return {0.0: min(a + c, b + d) - 1} | ends
+
+    def _peak(self) -> float | None:
+        if isinstance(self._arm, StudentBell):  # each is symmetric about its one peak
+            return self._offset
+        (a, b), (c, d) = _shapes(self.arm), _shapes(self.baseline)
+        if max(a, c) <= 1 <= min(b, d) or max(b, d) <= 1 <= min(a, c):  # both fall, or both rise
+            return 0.0
+        return np.nan if min(a, b) >= 1 <= max(c, d) or min(c, d) >= 1 <= max(a, b) else None
 
     def _log_sensitivity(self, u: FloatArray) -> float:
         return 0.0
@@ -201,6 +260,11 @@ class Lift(Contrast):
         ratio = self.arm.mean() / self.baseline.mean() * (1 + bias)
         return ratio * (above + below + above * below) ** 0.5
 
+    def mode(self) -> float:
+        is_flat = isinstance(self._arm, LogitBell) and _shapes(self.arm) == (1, 1)
+        require_unique_mode(is_flat, "the density is flat from -1 to 0")
+        return super().mode()
+
     def support(self) -> tuple[float, float]:
         return -np.inf if isinstance(self._base, StudentBell) else -1.0, np.inf
 
@@ -216,15 +280,28 @@ class Lift(Contrast):
     def _log_sensitivity(self, u: FloatArray) -> FloatArray:
         return self._base.log_size(u)
 
-    def _shortest(self, level: float) -> Ends:
-        # The logarithm of a Gamma, or of a Beta with b of 1 or more, has a log-concave density. The
-        # ratio of two then has one peak, which is at zero if the arm's first shape is 1 or less.
-        arms = self.arm, self.baseline
-        if isinstance(self._arm, StudentBell) or any(getattr(one, "b", 1) < 1 for one in arms):
-            return shortest_interval(self, level)
-        if self.arm._parameters()[0] <= 1:
-            return np.asarray(-1.0), self.quantile(level)
-        return shortest_interval(self, level, one_peak=True)
+    def _logpdf(self, x: FloatArray) -> FloatArray:
+        def at_zero_arm(x: FloatArray) -> FloatArray:
+            """The arm's density at zero, times the baseline's mean magnitude."""
+            base = self.baseline
+            size = base._mean_magnitude() if isinstance(self._base, StudentBell) else base.mean()
+            return self.arm._logpdf(x + 1) + np.log(size)
+
+        return patched(patched(np.nan, x != -1, super()._logpdf, x), x == -1, at_zero_arm, x)
+
+    def _powers(self) -> dict[float, float]:
+        if isinstance(self._arm, StudentBell):
+            return {-1.0: self.baseline.dof - 1}
+        (a, b), (_, d) = _shapes(self.arm), _shapes(self.baseline)
+        return {-1.0: a - 1, 0.0: b + d - 1}
+
+    def _peak(self) -> float | None:
+        if isinstance(self._arm, StudentBell):
+            return None
+        (a, b), (_, d) = _shapes(self.arm), _shapes(self.baseline)
+        if max(a, b) < 1:  # a U-shaped arm may give two peaks
+            return None
+        return -1.0 if a <= 1 <= b else 0.0 if max(b, d) <= 1 else np.nan
 
     def _reversed(self, u: FloatArray) -> Any:
         return isinstance(self._base, StudentBell) and u < -self._base.loc

@@ -5,16 +5,25 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorfit._base.checks import as_nonnegative, as_positive
+from priorfit._base.checks import as_nonnegative, require
 from priorfit._base.threads import blocks
 from priorfit._base.types import FloatArray
 from priorfit.conjugate import evidence
-from priorfit.conjugate.arrays import Shape, Values, as_counts, plain, quiet, require_unique_mode
+from priorfit.conjugate.arrays import (
+    Shape,
+    Values,
+    as_counts,
+    as_parameter,
+    plain,
+    quiet,
+    require_unique_mode,
+)
 from priorfit.conjugate.beta import Beta
 from priorfit.conjugate.distribution import Distribution
 from priorfit.conjugate.family import Family
 from priorfit.conjugate.parts import patched
 from priorfit.conjugate.ranking import rank
+from priorfit.conjugate.roots import LARGEST
 
 # Up to this many trials, adding up every count's probability is quicker than an integral.
 MOST_SUMMED = 10_000
@@ -62,7 +71,8 @@ class BetaBinomial(Family, Discrete):
     b: Values
 
     def __init__(self, trials: ArrayLike, a: ArrayLike, b: ArrayLike) -> None:
-        self._set(trials=as_counts(trials, "trials"), a=as_positive(a, "a"), b=as_positive(b, "b"))
+        trials = as_counts(trials, "trials")
+        self._set(trials=trials, a=as_parameter(a, "a"), b=as_parameter(b, "b"))
 
     def mean(self) -> Values:
         return self.trials * (self.a / (self.a + self.b))
@@ -127,6 +137,7 @@ def _summed_tails(
     for block in blocks(slice(0, needed.size), 1 + 2**20 // (k.size + 1)):
         n, first, second = (values[needed[block], None] for values in (trials, a, b))
         ratios = np.where(k < n, (n - k) / (k + 1) * (first + k) / (second + (n - k - 1)), 0.0)
+        ratios = np.minimum(ratios, LARGEST)  # only the last can overflow, and it then takes all
         logs = np.cumsum(np.log(np.concatenate([np.ones_like(n), ratios], axis=1)), axis=1)
         table = np.exp(logs - logs.max(axis=1, keepdims=True))
         table = np.cumsum(table[:, ::-1], axis=1)[:, ::-1] if upper else np.cumsum(table, axis=1)
@@ -144,9 +155,12 @@ class NegativeBinomial(Family, Discrete):
     rate: Values
     exposure: Values
 
+    @quiet
     def __init__(self, shape: ArrayLike, rate: ArrayLike, exposure: ArrayLike) -> None:
-        shape, rate = as_positive(shape, "shape"), as_positive(rate, "rate")
+        shape, rate = as_parameter(shape, "shape"), as_parameter(rate, "rate")
         self._set(shape=shape, rate=rate, exposure=as_nonnegative(exposure, "exposure"))
+        is_countable = self.exposure / 1e100 * np.maximum(shape, 1.0) <= rate
+        require(is_countable, self.exposure, "exposure", "so short that counts stay under 1e100")
 
     def mean(self) -> Values:
         return self.shape / self.rate * self.exposure
@@ -182,4 +196,6 @@ class NegativeBinomial(Family, Discrete):
         return np.where(x < 0, float(upper), mass)
 
     def _draw(self, rng: "np.random.Generator", shape: Shape) -> Any:
-        return rng.poisson(rng.standard_gamma(self.shape, shape) / self.rate * self.exposure, shape)
+        expected = rng.standard_gamma(self.shape, shape) / self.rate * self.exposure
+        require(expected < 9e18, expected, "a draw's expected count", "under 9e18 to fit an int64")
+        return rng.poisson(expected, shape)

@@ -9,7 +9,7 @@ from priorfit.conjugate.counts import Discrete, first_reaching
 from priorfit.conjugate.joint import Joint, call, require_possible
 from priorfit.conjugate.peaks import TIE
 from priorfit.conjugate.quadrature import DEPTH, Function
-from priorfit.conjugate.shortest import shortest_run
+from priorfit.conjugate.shortest import shortest_runs
 from priorfit.conjugate.special import log_sum_exp
 
 MOST_VALUES = 2**23
@@ -93,4 +93,5 @@ class DiscretePosterior(Discrete):
         return self._values[first_reaching(self._tails[upper][1:-1], mass, upper)]
 
     def _shortest(self, level: float) -> Ends:
-        return shortest_run(self._values, self._masses, level)
+        low, high = shortest_runs(self._values[None], self._masses[None], level)
+        return low[0], high[0]

@@ -7,15 +7,25 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from priorfit._base.checks import as_nonnegative, as_positive, require
+from priorfit._base.checks import as_nonnegative, require
 from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray
 from priorfit.conjugate import evidence
-from priorfit.conjugate.arrays import Shape, Values, as_counts, common_shape, plain, quiet
+from priorfit.conjugate.arrays import (
+    Ends,
+    Shape,
+    Values,
+    as_counts,
+    as_parameter,
+    common_shape,
+    plain,
+    quiet,
+)
 from priorfit.conjugate.bells import LogBell
 from priorfit.conjugate.elicitation import through, two_quantiles
 from priorfit.conjugate.empirical import Tally, fit_gamma
 from priorfit.conjugate.parts import in_blocks, patched
+from priorfit.conjugate.quadrature import NEGLIGIBLE
 from priorfit.conjugate.rate_family import RateFamily, log_density_at_end
 from priorfit.conjugate.special import log_rising
 
@@ -59,7 +69,7 @@ class Gamma(RateFamily):
     rate: Values
 
     def __init__(self, shape: ArrayLike, rate: ArrayLike) -> None:
-        self._set(shape=as_positive(shape, "shape"), rate=as_positive(rate, "rate"))
+        self._set(shape=as_parameter(shape, "shape"), rate=as_parameter(rate, "rate"))
 
     @classmethod
     def from_quantiles(cls, quantiles: Mapping[float, float]) -> Self:
@@ -115,12 +125,15 @@ class Gamma(RateFamily):
             return Lomax(self.shape, self.rate)
         return NegativeBinomial(self.shape, self.rate, exposure)
 
+    @quiet
     def mean(self) -> Values:
         return self.shape / self.rate
 
+    @quiet
     def mode(self) -> Values:
         return plain(np.maximum(self.shape - 1, 0.0) / self.rate)
 
+    @quiet
     def sd(self) -> Values:
         return plain(np.sqrt(self.shape) / self.rate)
 
@@ -164,12 +177,27 @@ class Gamma(RateFamily):
     def _logpdf(self, x: FloatArray) -> FloatArray:
         bell = self._bell()
         logs = bell.logpdf(bell.position(x)) - np.log(x)
-        return patched(logs, x <= 0, _log_density_outside, self.shape, self.rate, x)
+        is_outside = (x <= 0) | (x == np.inf)
+        return patched(logs, is_outside, _log_density_outside, self.shape, self.rate, x)
 
     def _library_tail(self, x: FloatArray, upper: bool) -> FloatArray:
-        return (scipy.special.gammaincc if upper else scipy.special.gammainc)(
-            self.shape, x * self.rate
-        )
+        tail = scipy.special.gammaincc if upper else scipy.special.gammainc
+        mass = tail(self.shape, scaled := x * self.rate)
+        mass = patched(mass, (scaled < NEGLIGIBLE) & (x > 0), Gamma._tail_near_zero, self, x, upper)
+        return np.minimum(mass, 1.0)
+
+    def _tail_near_zero(self, x: FloatArray, upper: bool) -> FloatArray:
+        """Where x times the rate underflows, the lower tail is a power of it."""
+        below = scipy.special.gammainc(self.shape, NEGLIGIBLE)
+        fall = self.shape * (np.log(x) + np.log(self.rate) - np.log(NEGLIGIBLE))
+        if upper:
+            return scipy.special.gammaincc(self.shape, NEGLIGIBLE) - below * np.expm1(fall)
+        return below * np.exp(fall)
+
+    def _shortest(self, level: float) -> Ends:
+        # At a rate of 1 the search stays among ordinary floats, and equal shapes share it.
+        low, high = RateFamily._shortest(self._of(self.shape, 1.0), level)
+        return low / self.rate, high / self.rate
 
     def _library_point(self, mass: FloatArray, upper: bool) -> FloatArray:
         inverse = scipy.special.gammainccinv if upper else scipy.special.gammaincinv

@@ -27,10 +27,8 @@ class Readings(NamedTuple):
 
     @classmethod
     def of(cls, values: ArrayLike, noise_sd: ArrayLike) -> "Readings":
-        values, noise = (
-            np.atleast_1d(as_finite(values, "values")),
-            as_positive(noise_sd, "noise_sd"),
-        )
+        values = np.atleast_1d(as_finite(values, "values"))
+        noise = as_positive(noise_sd, "noise_sd")
         if noise.ndim < values.ndim:
             common_shape(noise_sd=noise.shape, **{"the groups of values": values.shape[:-1]})
             noise = noise[..., None]

@@ -81,14 +81,14 @@ class InverseGamma(Family, Distribution):
         return stats.invgamma(self.shape, scale=self.scale)
 
     def _logpdf(self, x: FloatArray) -> FloatArray:
-        logs = Gamma(self.shape, self.scale)._logpdf(1 / x) - 2 * np.log(x)
+        logs = Gamma._of(self.shape, self.scale)._logpdf(1 / x) - 2 * np.log(x)
         return np.where((x > 0) & (x < np.inf), logs, -np.inf)
 
     def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
-        return Gamma(self.shape, self.scale)._tail(np.where(x > 0, 1 / x, np.inf), not upper)
+        return Gamma._of(self.shape, self.scale)._tail(np.where(x > 0, 1 / x, np.inf), not upper)
 
     def _tail_point(self, mass: FloatArray, upper: bool) -> FloatArray:
-        return 1 / Gamma(self.shape, self.scale)._tail_point(mass, not upper)
+        return 1 / Gamma._of(self.shape, self.scale)._tail_point(mass, not upper)
 
     def _shortest(self, level: float) -> tuple[FloatArray, FloatArray]:
         return shortest_interval(self, level, one_peak=True)

@@ -158,10 +158,7 @@ def integrate_each(
         cuts = starts[split] + (stops - starts)[split] * np.arange(5)[:, None] / 4
         cuts[-1] = stops[split]
         starts, stops, owners = cuts[:-1].ravel(), cuts[1:].ravel(), np.tile(owners[split], 4)
-        whole, samples = (
-            samples[split],
-            sample(partial(log_function, owners), starts, stops),
-        )
+        whole, samples = samples[split], sample(partial(log_function, owners), starts, stops)
         noisy = np.tile(_is_noise(whole, samples.reshape(4, -1, ORDER)), 4)
 
 

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from priorfit._base.errors import InputError
+from priorfit._base.threads import blocks
 from priorfit._base.types import FloatArray
 from priorfit.conjugate.arrays import Ends, Values, first_group
+from priorfit.conjugate.parts import BLOCK, patched
 from priorfit.conjugate.peaks import TIE
 from priorfit.conjugate.roots import solve
 
@@ -22,14 +24,18 @@ MOST_COUNTS = 2_000_000
 
 
 def shortest_interval(distribution: Any, level: float, *, one_peak: bool = False) -> Ends:
+    if not distribution.is_discrete:
+        return _level_ends(distribution, level, one_peak)
+    low, high = _shortest_of_counts(distribution, level)
+    if (unlisted := np.isnan(low)).any():
+        rest = distribution[unlisted] if low.ndim else distribution
+        low[unlisted], high[unlisted] = _level_ends(rest, level, one_peak)
+    return low, high
+
+
+def _level_ends(distribution: Any, level: float, one_peak: bool) -> Ends:
     """Shares out the two tails so that the density is equal at both ends."""
     shape = distribution.batch_shape
-    if distribution.is_discrete and shape:
-        runs = [shortest_interval(distribution[group], level) for group in np.ndindex(shape)]
-        low, high = np.transpose(runs).reshape(2, *shape)
-        return low, high
-    if distribution.is_discrete and (run := _shortest_of_counts(distribution, level)):
-        return run
     unbounded = [distribution._logpdf(np.asarray(end)) == np.inf for end in distribution.support()]
     if (u_shaped := unbounded[0] & unbounded[1]).any():
         raise InputError(
@@ -63,20 +69,26 @@ def _ends(distribution: "Distribution", level: float, odds: FloatArray) -> Ends:
 def _newton(distribution: "Distribution", level: float, start: Ends) -> Ends:
     """Moves both ends at once, which needs no quantiles. They are NaN unless that settles."""
     (low, high), (least, most) = start, distribution.support()
-    for _ in range(10):
+    moving: Any = False  # an interval that is at rest, as at the start, holds its level
+
+    def surplus(part: "Distribution", low: FloatArray, high: FloatArray) -> FloatArray:
+        return (1 - level) - part._tail(low, False) - part._tail(high, True)
+
+    for _ in range(20):
         ends = np.array([low, high])
         rooms = np.minimum([low - least, most - high], 1e6 * (high - low))
         scales = np.minimum(rooms, high - low)
         nudged = ends + 1e-6 * scales
         logs, nudged_logs = distribution._logpdf(np.array([ends, nudged]))
         (rise, fall), (at_low, at_high) = (nudged_logs - logs) / (nudged - ends), np.exp(logs)
-        spare = (1 - level) - distribution._tail(low, False) - distribution._tail(high, True)
+        spare = patched(0.0, moving, surplus, distribution, low, high)
         gap = logs[1] - logs[0]
         inward = np.array([at_high * gap - fall * spare, rise * spare - at_low * gap])
         bend = at_high * rise - at_low * fall
         inward /= np.where((rise > 0) & (fall < 0) & (bend < np.inf), bend, np.nan)
-        # Steps in the logarithm of the room that is left never pass an end of the range.
-        growth = np.clip(inward / rooms, -20.0, 1.0)
+        # Steps in the logarithm of the room that is left never pass an end of the range. From far
+        # out in a heavy tail, a whole step would pass the peak.
+        growth = np.clip(np.minimum(inward, (high - low) / 3) / rooms, -20.0, 1.0)
         low, high = low + rooms[0] * np.expm1(growth[0]), high - rooms[1] * np.expm1(growth[1])
         if not (moving := (abs(inward) > 1e-7 * scales).any(axis=0)).any():
             break
@@ -122,21 +134,37 @@ def _search(distribution: "Distribution", level: float, best: Any, spacing: int)
     return outward(low, least, high, -1), outward(high, most, low, 1)
 
 
-def _shortest_of_counts(distribution: "Distribution", level: float) -> Ends | None:
-    """The exact answer for one discrete distribution, unless it has too many counts to list."""
-    low, high = distribution.interval(level)
-    first, last = max(2 * low - high, distribution.support()[0]), 2 * high - low
-    if not last - first < MOST_COUNTS:
-        return None
-    counts = np.arange(first, last + 1)
-    return shortest_run(counts, np.exp(distribution._logpdf(counts)), level)
+def _shortest_of_counts(distribution: Any, level: float) -> Ends:
+    """The exact answer for a discrete distribution: NaN in groups with too many counts to list."""
+    # Any run that holds the level meets this interval, and the shortest is no longer than it.
+    low, high = distribution.interval(max(level, min(1 - level, 1 - 1e-15)))
+    shape, (least, most) = distribution.batch_shape, distribution.support()
+    first = np.ravel(np.maximum(2 * low - high, least))
+    sizes = np.ravel(np.minimum(2 * high - low, most)) - first + 1
+    # Groups of about the same size share a table.
+    ranks, runs = np.ceil(4 * np.log2(sizes)), np.full((2, first.size), np.nan)
+    for rank in np.unique(ranks[listed := sizes <= MOST_COUNTS]):
+        alike = np.flatnonzero(listed & (ranks == rank))
+        steps = np.arange(sizes[alike].max())
+        for block in blocks(slice(0, alike.size), 1 + BLOCK // steps.size):
+            groups = alike[block]
+            part = distribution[np.unravel_index(groups[:, None], shape)] if shape else distribution
+            counts = first[groups, None] + steps
+            runs[:, groups] = shortest_runs(counts, np.exp(part._logpdf(counts)), level)
+    return runs[0].reshape(shape), runs[1].reshape(shape)
 
 
-def shortest_run(values: FloatArray, masses: FloatArray, level: float) -> Ends:
-    """The most probable of the shortest runs of ``values`` that hold ``level``."""
-    totals = np.append(0.0, np.cumsum(masses))
-    stops = np.searchsorted(totals, totals[:-1] + min(level, totals[-1]) * (1 - 1e-13))
-    starts = np.flatnonzero(stops < totals.size)
-    stops = stops[starts]
-    best = np.lexsort((totals[starts] - totals[stops], values[stops - 1] - values[starts]))[0]
-    return values[starts[best]], values[stops[best] - 1]
+def shortest_runs(values: FloatArray, masses: FloatArray, level: float) -> Ends:
+    """In each row, the most probable of the shortest runs of ``values`` that hold ``level``."""
+    rows, size = np.arange(len(values))[:, None], values.shape[1]
+    totals = np.cumsum(masses, axis=1)
+    before = np.hstack([np.zeros(rows.shape), totals[:, :-1]])
+    wanted = before + np.minimum(level, totals[:, -1:]) * (1 - 1e-13)
+    # Complex numbers sort by their real parts first, so one search serves all the rows.
+    stops = np.searchsorted((rows + 1j * totals).ravel(), rows + 1j * wanted) - rows * size
+    last = np.clip(stops, np.arange(size), size - 1)
+    highs = values[rows, last]
+    lengths = np.where(stops < size, highs - values, np.inf)
+    is_shortest = lengths == lengths.min(axis=1, keepdims=True)
+    best = rows[:, 0], np.where(is_shortest, totals[rows, last] - before, -1.0).argmax(axis=1)
+    return values[best], highs[best]

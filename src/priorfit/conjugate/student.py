@@ -90,6 +90,14 @@ class StudentT(Family, Distribution):
 
         return stats.t(self.dof, self.loc, self.scale)
 
+    def _mean_magnitude(self) -> float:
+        """The mean of the absolute value, for one group with a positive and finite scale."""
+        if self.dof <= 1:
+            return np.inf
+        dof, t = min(self.dof, NORMAL_DOF), np.minimum(abs(self.loc) / self.scale, POWER_LAW_FROM)
+        folded = self.scale * (dof + t * t) / (dof - 1) * np.exp(standard_logpdf(dof, t))
+        return abs(self.loc) * (1 - 2 * _standard_cdf(dof, -t)) + 2 * folded
+
     def _stretch(self, t: Values) -> FloatArray:
         """``scale * t``, in which zero outweighs infinity."""
         product = np.multiply(self.scale, t)

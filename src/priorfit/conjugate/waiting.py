@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorfit._base.checks import as_positive
 from priorfit._base.types import FloatArray
-from priorfit.conjugate.arrays import Values, plain, quiet
+from priorfit.conjugate.arrays import Values, as_parameter, plain, quiet
 from priorfit.conjugate.distribution import Distribution
 from priorfit.conjugate.family import Family
+from priorfit.conjugate.special import log_ratio
 
 
 class Lomax(Family, Distribution):
@@ -20,7 +20,7 @@ class Lomax(Family, Distribution):
     scale: Values
 
     def __init__(self, shape: ArrayLike, scale: ArrayLike) -> None:
-        self._set(shape=as_positive(shape, "shape"), scale=as_positive(scale, "scale"))
+        self._set(shape=as_parameter(shape, "shape"), scale=as_parameter(scale, "scale"))
 
     @quiet
     def mean(self) -> Values:
@@ -41,12 +41,15 @@ class Lomax(Family, Distribution):
 
         return stats.lomax(self.shape, scale=self.scale)
 
+    def _growth(self, x: FloatArray) -> FloatArray:
+        return log_ratio(self.scale + x, self.scale, x)
+
     def _logpdf(self, x: FloatArray) -> FloatArray:
-        logs = np.log(self.shape / self.scale) - (self.shape + 1) * np.log1p(x / self.scale)
+        logs = np.log(self.shape) - np.log(self.scale) - (self.shape + 1) * self._growth(x)
         return np.where(x >= 0, logs, -np.inf)
 
     def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
-        hazard = self.shape * np.log1p(np.maximum(x, 0.0) / self.scale)
+        hazard = self.shape * self._growth(np.maximum(x, 0.0))
         return np.exp(-hazard) if upper else -np.expm1(-hazard)
 
     def _tail_point(self, mass: FloatArray, upper: bool) -> FloatArray:
