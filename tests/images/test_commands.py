@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageCms, ImageOps
 
 import priorfit as pf
+from priorfit.cli.deblur import _without_background
 from priorfit.images.files import read_image
 from tests.images.scenes import blurred, noisy, photograph, rms, scattered
 
@@ -40,7 +41,14 @@ def test_depth_and_channels_are_kept(run, folder, ending, dtype, channels):
     else:
         colors = "rgb" if channels > 2 else "minisblack"
         layout = "contig" if channels > 1 else None
-        tifffile.imwrite(source, pixels, photometric=colors, planarconfig=layout, compression="lzw")
+        tifffile.imwrite(
+            source,
+            pixels,
+            extrasamples=["unassalpha"] * (channels in (2, 4)) or None,
+            photometric=colors,
+            planarconfig=layout,
+            compression="lzw",
+        )
     assert run("denoise", source, target, "--quick").status == 0
     written = imagecodecs.imread(target)
     assert written.dtype == pixels.dtype
@@ -87,6 +95,26 @@ def test_premultiplied_colours_are_read_as_pillow_reads_them(folder):
     stored = np.dstack([np.rint(COLOR * (alpha / 255)), alpha]).astype(np.uint8)
     tifffile.imwrite(path := folder / "a.tif", stored, extrasamples=["assocalpha"])
     assert_allclose(read_image(path).pixels.astype(int), np.asarray(Image.open(path)), atol=1)
+
+
+def test_a_dark_level_is_taken_off_a_measured_blur_and_no_other(folder):
+    bead = np.pad(pf.gaussian_psf(1.5), 20)
+    measured = noisy(100 + 4000 * bead / bead.max(), 3)
+    found = _without_background(measured)
+    assert np.abs(found / found.sum() - bead).sum() < 0.02
+    wide = [pf.gaussian_psf(sd) for sd in (0.6, 1.2, 2, 4)]
+    cut = [each[n:-n, n:-n] for each in wide for n in range(1, len(each) // 2)]
+    for psf in (np.ones((5, 5)), pf.motion_psf(9, 30), *wide, *cut):
+        assert _without_background(psf) is psf
+
+
+def test_four_bits_are_stretched_and_stains_are_not_alpha(folder):
+    tifffile.imwrite(path := folder / "a.tif", GREY >> 4, bitspersample=4)
+    assert_array_equal(read_image(path).pixels, np.asarray(Image.open(path)))
+    options = {"photometric": "minisblack", "planarconfig": "contig", "extrasamples": [0]}
+    tifffile.imwrite(path, COLOR[..., :2], **options)
+    with pytest.raises(pf.InputError, match="has 2 channels"):
+        read_image(path)
 
 
 def test_other_layouts_of_tiff_are_read_as_they_look(folder):

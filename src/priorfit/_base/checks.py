@@ -2,8 +2,10 @@
 
 import difflib
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from itertools import pairwise
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,6 +36,17 @@ def require(valid: BoolArray | np.bool_, values: FloatArray, name: str, expected
     place = f"{name}[{', '.join(map(str, position))}]" if position else name
     shown = "NaN" if np.isnan(value) else f"{value:.15g}"
     raise InputError(f"{place} is {shown}, but must be {expected}.")
+
+
+def require_one_index(columns: Mapping[Any, Any]) -> None:
+    """Refuse Series that pandas would pair by their index, and NumPy differently by position."""
+    indexes = [(name, each.index) for name, each in columns.items() if hasattr(each, "iloc")]
+    for (first, one), (second, other) in pairwise(indexes):
+        if not one.equals(other):
+            raise InputError(
+                f"{first!r} and {second!r} have different indexes. To pair their values by index, "
+                "put them in one DataFrame; to pair them by position, pass .to_numpy()."
+            )
 
 
 def as_finite(values: ArrayLike, name: str) -> FloatArray:

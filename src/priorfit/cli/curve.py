@@ -56,7 +56,7 @@ def curve(
     columns, left_out = _read_points(table, x, y, sd)
     errors: dict[str, Any] = {} if sd is None else {"row_sd": columns[sd], "noise_sd": 1.0}
     fitted = fit_curve(columns[x], columns[y], basis=family, model=model, **errors)
-    fitted = replace(fitted, x_name=x, y_name=y)
+    fitted = replace(fitted, x_name=x, y_name=y, x_unit=table.units.written().get(x, ""))
     readout = Readout.of(fitted, _parse_places(at or [], fitted.x_kind), invert or [], level)
     if plot:
         from priorfit.report.curves import curve_figure

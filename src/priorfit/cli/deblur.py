@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from priorfit._base.errors import InputError
+from priorfit._base.progress import note
 from priorfit.cli import pictures
 from priorfit.cli.output import Json
 from priorfit.cli.parsing import Option
@@ -15,12 +16,24 @@ if TYPE_CHECKING:
 FORMS = "gaussian:SD, motion:LENGTH,ANGLE or a picture of one blurred point"
 
 
+def _without_background(point: "FloatArray") -> "FloatArray":
+    """A camera's dark level looks black, but over many pixels it outweighs the point."""
+    import numpy as np
+
+    level = np.median(point)
+    noise = 1.5 * np.median(np.abs(point - level))
+    if not 2 * noise < level < point.max() / 5:
+        return point
+    note(f"Took an even background of {level:.3g} off the blurred point.")
+    return np.where(point > level + 4 * noise, point - level, 0.0)
+
+
 def _parse_psf(text: str) -> "FloatArray":
     from priorfit.images import gaussian_psf, motion_psf
     from priorfit.images.files import read_image
 
     if Path(text).is_file():
-        return read_image(Path(text)).brightness()
+        return _without_background(read_image(Path(text)).brightness())
     name, _, rest = text.strip().lower().partition(":")
     try:
         numbers = [float(part) for part in rest.split(",")]

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from priorfit._base.checks import as_floats, require
+from priorfit._base.checks import as_floats, require, require_one_index
 from priorfit._base.types import FloatArray
 from priorfit.conjugate import evidence
 from priorfit.conjugate.arrays import (
@@ -35,6 +35,7 @@ MOST_SHAPE = 1e150
 
 
 def as_trials(successes: ArrayLike, trials: ArrayLike) -> tuple[FloatArray, FloatArray]:
+    require_one_index({"successes": successes, "trials": trials})
     hits, tries = as_counts(successes, "successes"), as_counts(trials, "trials")
     common_shape(successes=hits.shape, trials=tries.shape)
     require(hits <= tries, hits, "successes", "no more than the trials")

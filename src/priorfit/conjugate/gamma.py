@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from priorfit._base.checks import as_nonnegative, require
+from priorfit._base.checks import as_nonnegative, require, require_one_index
 from priorfit._base.errors import InputError
 from priorfit._base.types import FloatArray
 from priorfit.conjugate import evidence
@@ -43,6 +43,7 @@ def as_events(events: Data, exposure: Data, waits: Data) -> tuple[FloatArray, Fl
         return np.asarray(float(times.shape[-1])), times.sum(axis=-1)
     if waits is not None or events is None:
         raise InputError("Give either events, with their exposure, or waits.")
+    require_one_index({"events": events, "exposure": exposure})
     counts = as_counts(events, "events")
     time = as_nonnegative(1.0 if exposure is None else exposure, "exposure")
     common_shape(events=counts.shape, exposure=time.shape)

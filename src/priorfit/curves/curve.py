@@ -56,6 +56,7 @@ class Curve:
     x_name: str
     y_name: str
     x_kind: Kind
+    x_unit: str = ""  # as written in the file that the points came from
 
     @property
     def basis(self) -> Basis:

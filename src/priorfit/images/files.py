@@ -94,7 +94,9 @@ def _check_tiff(path: Path, tiff: "TiffFile") -> None:
         raise _refuse(path, "holds several pictures")
     model = getattr(page.photometric, "name", "unknown colours")
     is_jpeg = model == "YCBCR" and page.compression == 7  # which decodes to RGB
-    if page.samplesperpixel > 4 or not (model in TIFF_COLORS or is_jpeg):
+    # Of two or four channels the last is taken for alpha, which a microscope's is not.
+    lacks_alpha = model != "RGB" and page.samplesperpixel % 2 == 0 and not any(page.extrasamples)
+    if page.samplesperpixel > 4 or lacks_alpha or not (model in TIFF_COLORS or is_jpeg):
         raise _refuse(path, f"has {page.samplesperpixel} channels of {model}")
 
 
@@ -109,8 +111,8 @@ def _read_tiff(path: Path, data: bytes) -> ImageFile:
             pixels = np.moveaxis(pixels, 0, -1)
         if page.photometric == colors.PALETTE and page.colormap is not None:
             pixels = (page.colormap.T >> 8).astype(np.uint8)[pixels.astype(np.uint16)]
-        elif pixels.dtype == bool:
-            pixels = pixels * np.uint8(255)
+        elif page.bitspersample < 8:
+            pixels = np.rint(pixels * np.float32(255 / (2**page.bitspersample - 1))).astype("u1")
         if page.photometric == colors.MINISWHITE:
             pixels = np.invert(pixels)
         if tifffile.EXTRASAMPLE.ASSOCALPHA in page.extrasamples:

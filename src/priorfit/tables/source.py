@@ -251,6 +251,7 @@ class Table:
 
     def _require_agreement(self, columns: Columns, name: str, unit: str) -> None:
         """Refuse a part whose numbers mean something else than the other parts' do."""
+        unit = unit or columns.part.units.get(name, "")
         if unit or (columns.part.shows_units and columns.samples[name].cells):
             self.units.settle(name, unit, columns.part.name)
         if self.known_kinds.get(name) == "number" and columns.has_codes(name):

@@ -31,5 +31,6 @@ def curve_frames(
         ]
         return prediction_frame(figures, notes)
 
+    table.units.expect({name: curve.x_unit} if curve.x_unit else {})
     numbers = [name] if curve.x_kind == "number" else []
     return at_least_one(map(frame, table.batches([name], numbers=numbers)))

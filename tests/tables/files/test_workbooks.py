@@ -1,4 +1,4 @@
-from datetime import date, time
+from datetime import date, time, timedelta
 
 import pytest
 import xlsxwriter
@@ -46,6 +46,14 @@ def test_a_decimal_comma_applies_only_to_numbers_typed_as_text(book):
     assert open_table(path, ReadOptions(decimal=",")).read()["x"].to_list() == [1.234, 1234, 2.5]
     with pytest.raises(InputError, match="--decimal"):
         open_table(path).read()
+
+
+def test_durations_count_hours(tmp_path):
+    with xlsxwriter.Workbook(
+        path := tmp_path / "a.xlsx", {"default_date_format": "[h]:mm"}
+    ) as book:
+        book.add_worksheet().write_column("A1", ["t", timedelta(hours=36), timedelta(minutes=90)])
+    assert open_table(path).read()["t"].to_list() == [36, 1.5]
 
 
 def test_choosing_a_sheet(book):

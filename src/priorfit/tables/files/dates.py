@@ -36,6 +36,7 @@ _CLOCK = (
 _WEEKDAY = "(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 MOMENT = f"^{_WEEKDAY}(?P<day>{'|'.join(DAYS)})(?:(?:t|,? |\\B){_CLOCK})?$"
 TIME = f"^{_CLOCK}$"
+SHORT_DATE = rf"^([0-9]{{2}})[-/.]{_MONTH}[-/.](0[1-9]|[12][0-9]|3[01])\b"
 DOTTED_TIME = r"^([01]?[0-9]|2[0-3])\.([0-5][0-9])\.([0-5][0-9])$"
 
 
@@ -73,10 +74,12 @@ class DateReader:
     part: Part
     kind: Kind
     order: str | None = None  # of day and month, once a cell shows it
+    year_may_lead: bool = False
 
     @classmethod
     def learn(cls, name: str, part: Part, kind: Kind, sample: Sequence[str]) -> "DateReader":
-        return cls(name, part, kind, _shown_order(pl.Series(sample, dtype=pl.String)))
+        cells = pl.Series(sample, dtype=pl.String)
+        return cls(name, part, kind, _shown_order(cells), _year_may_lead(cells))
 
     def __call__(self, cells: pl.Series) -> pl.Series:
         if cells.dtype.base_type() == DTYPES[self.kind].base_type():
@@ -112,6 +115,12 @@ class DateReader:
         return parts.select(start + _since_midnight()).to_series()
 
     def _days(self, days: pl.Series) -> pl.Series:
+        if self.year_may_lead and (doubtful := days.str.contains(SHORT_DATE)).any():
+            raise BadCell(
+                doubtful,
+                "in which the day or the year may come first. Say which, as in "
+                f"{setting('date_format', '%y-%m-%d')}.",
+            )
         order = self.order or _shown_order(days)
         doubtful = days.str.contains(f"^{_MONTH}[-/.]{_MONTH}[-/.]")
         if order is None and doubtful.any():
@@ -146,6 +155,13 @@ def _shown_order(cells: pl.Series) -> str | None:
     if not (day_first or month_first):
         return None
     return "%d %m" if day_first >= month_first else "%m %d"
+
+
+def _year_may_lead(cells: pl.Series) -> bool:
+    """Whether dates such as 24-03-01 vary more in their last part, as days do, than their first."""
+    parts = cells.str.extract_groups(SHORT_DATE).struct.unnest()
+    first, last = parts.get_columns()
+    return not first.has_nulls() and first.n_unique() < last.n_unique()
 
 
 def _since_midnight() -> pl.Expr:

@@ -15,11 +15,11 @@ import polars as pl
 
 from priorfit._base.errors import InputError
 from priorfit.tables.files.decoding import Unreadable, read_text
+from priorfit.tables.files.footers import count_data_rows
 from priorfit.tables.files.layout import (
     BLANK_ROWS_NOTE,
     HEAD_ROWS,
     Row,
-    count_data_rows,
     find_layout,
 )
 from priorfit.tables.files.options import ReadOptions, setting

@@ -4,18 +4,18 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from decimal import Decimal
-from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from priorfit._base.checks import require_one_index
 from priorfit._base.errors import InputError
 from priorfit._base.types import IntArray
 from priorfit.tables.files.layout import tidy
 from priorfit.tables.files.options import ReadOptions
-from priorfit.tables.files.part import SlicedPart
+from priorfit.tables.files.part import STORED_INDEX, SlicedPart
 from priorfit.tables.files.text import as_strings
 
 NOT_CELLS = (list, tuple, set, dict, bytes, complex, timedelta, np.ndarray)
@@ -57,7 +57,7 @@ def _take_apart(data: Any) -> tuple[Sequence[object], int, Callable[[int], Any]]
         data = {name: data[name] for name in data.dtype.names}
     if isinstance(data, Mapping):
         length = _common_length(data)
-        _require_one_index(data)
+        require_one_index(data)
         return list(data), length, list(data.values()).__getitem__
     if _is_pandas(data, "DataFrame"):  # narwhals refuses repeated names, and needs pyarrow
         labels = data.columns.tolist()
@@ -65,7 +65,8 @@ def _take_apart(data: Any) -> tuple[Sequence[object], int, Callable[[int], Any]]
             return labels, len(data), lambda position: data[labels[position]]  # the quick way
         return labels, len(data), lambda position: data.iloc[:, position]
     if isinstance(data, pl.DataFrame):
-        return data.columns, data.height, data.to_series
+        names = [name for name in data.columns if not name.startswith(STORED_INDEX)]
+        return names, data.height, lambda position: data.get_column(names[position])
     if hasattr(data, "__arrow_c_array__") and hasattr(data, "num_columns"):  # a record batch
         return _take_apart(pl.DataFrame(data))
     import narwhals
@@ -80,7 +81,8 @@ def _take_apart(data: Any) -> tuple[Sequence[object], int, Callable[[int], Any]]
     except ValueError as error:
         raise InputError(f"The table cannot be read: {error}") from None
     table = frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame
-    return table.columns, len(table), lambda position: table[:, position].to_polars()
+    names = [name for name in table.columns if not name.startswith(STORED_INDEX)]
+    return names, len(table), lambda position: table.get_column(names[position]).to_polars()
 
 
 def _common_length(data: Mapping[Any, Any]) -> int:
@@ -96,17 +98,6 @@ def _common_length(data: Mapping[Any, Any]) -> int:
         listed = " but ".join(f"{label!r} has {size:,}" for size, label in lengths.items())
         raise InputError(f"Columns must have the same number of values: {listed}.")
     return next(iter(lengths), 0)
-
-
-def _require_one_index(data: Mapping[Any, Any]) -> None:
-    """pandas would pair the values by their index, and NumPy by their position."""
-    indexes = [(label, each.index) for label, each in data.items() if _is_pandas(each, "Series")]
-    for (first, one), (second, other) in pairwise(indexes):
-        if not one.equals(other):
-            raise InputError(
-                f"Columns {first!r} and {second!r} have different indexes. To pair their values by "
-                "index, pass pandas.DataFrame(data); to pair them by position, pass .to_numpy()."
-            )
 
 
 def _convert(column: Any) -> Any:

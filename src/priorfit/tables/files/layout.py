@@ -1,7 +1,5 @@
-"""Where the table lies among the titles, units, totals and footnotes that people put around it."""
+"""Where the table lies below the titles, and what its header and row of units say."""
 
-import math
-import re
 import unicodedata
 from collections.abc import Sequence
 from statistics import mode
@@ -9,14 +7,10 @@ from typing import NamedTuple
 
 from priorfit._base.errors import InputError
 from priorfit.tables.files.numbers import is_missing, is_number
-from priorfit.tables.files.options import setting
 from priorfit.tables.files.part import Part
 
 HEAD_ROWS = 200
 BLANK_ROWS_NOTE = "Skipped blank rows."
-_TOTAL_WORD = "(?:totals?|totale|totaal|sum|summe|gesamt|somme|suma|average|mean)"
-TOTAL = re.compile(rf"(?i)(?:(?:grand |overall )?{_TOTAL_WORD}|all)(?: ?\(.*\))?\W*")
-SUBTOTAL = re.compile(rf"(?i)(.*?)\W*\b(?:sub-?)?{_TOTAL_WORD}\b\W*(.*)")
 
 
 class Row(NamedTuple):
@@ -70,6 +64,11 @@ def find_layout(head: Sequence[Row], end: int, part: Part) -> Layout:
     if _holds_units(body, positions):
         last_skipped = body.pop(0)
         part.note(f"Skipped line {last_skipped.line + 1} as a row of units: {last_skipped}.")
+        units = zip(header.cells, last_skipped.cells, strict=False)
+        # Under a heading of %, 12 stays 12, unlike the cell 12%.
+        part.units = {
+            tidy(name): unit.strip("()[] ").replace("%", "percent") for name, unit in units
+        }
     _note_unnamed(header, body, part)
     # Rows may differ from the header in their trailing separators.
     span = positions[-1] + 1
@@ -111,11 +110,11 @@ def _holds_units(body: Sequence[Row], positions: Sequence[int]) -> bool:
     if len(body) < 2 or not body[0].is_labels:
         return False
     cells = body[0].cells
-    heads = [cells[n] for n in positions if n < len(cells) and _is_numeric(body[1:20], n)]
+    heads = [cells[n] for n in positions if n < len(cells) and is_numeric(body[1:20], n)]
     return len(heads) >= 2 and not all(map(is_missing, heads))
 
 
-def _is_numeric(rows: Sequence[Row], place: int) -> bool:
+def is_numeric(rows: Sequence[Row], place: int) -> bool:
     cells = [cell for row in rows for cell in row.cells[place : place + 1] if not is_missing(cell)]
     return bool(cells) and all(map(is_number, cells))
 
@@ -124,80 +123,3 @@ def _note_unnamed(header: Row, body: Sequence[Row], part: Part) -> None:
     for place, name in enumerate(header.cells):
         if not name and any(cell for row in body for cell in row.cells[place : place + 1]):
             part.note(f"Left out column {place + 1}, which has no name.")
-
-
-def count_data_rows(tail: Sequence[Row], layout: Layout, part: Part) -> int:
-    """How many of a file's last rows come before its footer."""
-    rows = [row for row in tail if not row.is_blank]
-    if part.options.footer_rows is not None:
-        del rows[max(0, len(rows) - part.options.footer_rows) :]
-    else:
-        while len(rows) > 1 and (role := _footer_role(rows, layout)):
-            part.note(
-                f"Skipped {rows.pop()} at the end of {part.name} as {role}. "
-                f"To keep it, give {setting('footer_rows', 0)}."
-            )
-        _refuse_subtotals(rows[-HEAD_ROWS:], part)
-    return tail.index(rows[-1]) + 1 if rows else 0
-
-
-def _footer_role(rows: Sequence[Row], layout: Layout) -> str | None:
-    last, above = rows[-1], rows[-200:-1]
-    if len(layout.names) == 1:
-        return None
-    label = last.filled[0]
-    if TOTAL.fullmatch(label) and not any(label in row.cells for row in above):
-        return "a row of totals"
-    has_label = any(last.cells[: layout.positions[0] + 1])
-    # Under a label of its own, one sum could be chance.
-    if not is_number(last.cells[0]) and _count_sums(last, rows[:-1], 3) > has_label:
-        return "a row of totals"
-    is_short = len(last.cells) < layout.width
-    if is_number(label) or is_missing(label):
-        return None
-    prose = [row for row in rows[-20:] if row.is_labels and len(row.filled) <= len(last.filled)]
-    data = [row for row in above if row not in prose]
-    # A row that was cut short also has few cells, but follows the others with no gap.
-    after_gap = bool(data) and len(rows) - 1 - rows.index(data[-1]) < last.line - data[-1].line
-    if is_short and (after_gap or label.startswith(("#", "(", "```"))):
-        return "a footnote"
-    stands_out = after_gap or is_short or (label == last.cells[0] and _is_numeric(data, 0))
-    if len(last.filled) == 1 and stands_out and re.search(r"[^\W\d]\W* \S", label):
-        return "a footnote"
-    return None
-
-
-def _refuse_subtotals(rows: Sequence[Row], part: Part) -> None:
-    """A row that is called a total, and names the group above it or adds it up."""
-    start = 0
-    for index, row in enumerate(rows):
-        labels = (cell for cell in row.cells[:4] if len(cell) < 100)
-        if called := next(filter(None, map(SUBTOTAL.fullmatch, labels)), None):
-            group, start = rows[start:index], index + 1
-            name = called[1] or called[2]
-            names_group = name and len(group) > 1 and any(name in each.cells[:4] for each in group)
-            is_unique = sum(called[0] in each.cells[:4] for each in rows) == 1
-            if (names_group and is_unique) or _count_sums(row, group, 2) > 1:
-                raise InputError(
-                    f"{part.name} has subtotals among its rows, such as {row}. Remove them or, if "
-                    f"they are data, give {setting('footer_rows', 0)}."
-                )
-
-
-def _count_sums(last: Row, above: Sequence[Row], least_terms: int) -> int:
-    """How many numbers ``last`` has, if each is the sum of enough numbers above it; else 0."""
-
-    def number(cell: str) -> float:
-        return float(cell.replace(",", ".")) if re.fullmatch(r"-?\d+([.,]\d+)?", cell) else 0.0
-
-    def is_sum(place: int) -> bool:
-        terms = [number(cell) for row in above for cell in row.cells[place : place + 1]]
-        total = number(last.cells[place])
-        return (
-            sum(term != 0 for term in terms) >= least_terms
-            and total > max(terms)
-            and math.isclose(total, sum(terms))
-        )
-
-    places = [place for place, cell in enumerate(last.cells) if is_number(cell)]
-    return len(places) if all(map(is_sum, places)) else 0

@@ -10,7 +10,7 @@ import polars as pl
 from priorfit._base.errors import InputError
 from priorfit.tables.files.layout import tidy
 from priorfit.tables.files.options import ReadOptions
-from priorfit.tables.files.part import SlicedPart
+from priorfit.tables.files.part import STORED_INDEX, SlicedPart
 
 
 class ParquetPart(SlicedPart):
@@ -22,8 +22,9 @@ class ParquetPart(SlicedPart):
         with _reporting_damage(name):
             stored = self.scan.collect_schema().names()
             self.rows = range(self.scan.select(pl.len()).collect().item())
-        # pandas stores an index that has no name as a column.
-        kept = [(tidy(name), n) for n, name in enumerate(stored) if not name.startswith("__index_")]
+        kept = [
+            (tidy(name), n) for n, name in enumerate(stored) if not name.startswith(STORED_INDEX)
+        ]
         self.columns, self.positions = [name for name, _ in kept], dict(kept)
 
     def chunk_rows(self, names: Sequence[str], wanted: int) -> int:

@@ -14,6 +14,8 @@ Kind: TypeAlias = Literal["number", "text", "boolean", "date", "datetime", "time
 
 CHUNK_CELLS = 2**21
 LEAST_CHUNK_ROWS = 1024
+# In Arrow and Parquet, pandas stores an index that has no name as a column.
+STORED_INDEX = "__index_level_"
 
 
 class Chunk(NamedTuple):
@@ -46,6 +48,7 @@ class Part(ABC):
     def __init__(self, name: str, options: ReadOptions) -> None:
         self.name, self.options = name, options
         self.notes: dict[str, None] = {}  # a set that keeps its order
+        self.units: dict[str, str] = {}  # by column, from a row below the header
 
     def note(self, sentence: str) -> None:
         self.notes[sentence] = None

@@ -37,7 +37,7 @@ def _is_one_column(lines: list[str]) -> bool:
     """Whether a first line of one word is the header, and no title above names and numbers."""
     if len(lines) < 2 or " " in lines[0] or lines[0].startswith("#"):
         return False
-    return bool(re.match(r"[-+]?\d", lines[1])) or not re.search(r"(^| )[-+.\d]+( |$)", lines[-1])
+    return bool(re.match(r"[-+]?\d", lines[1])) or not re.search(r"(^| )[-+]?[.\d]", lines[-1])
 
 
 def whole_records(text: bytes, separator: str) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from itertools import islice
 from pathlib import Path
 
@@ -19,11 +20,11 @@ from priorfit._base.checks import suggest
 from priorfit._base.errors import InputError
 from priorfit._base.text import list_names
 from priorfit._base.types import IntArray
+from priorfit.tables.files.footers import count_data_rows
 from priorfit.tables.files.layout import (
     BLANK_ROWS_NOTE,
     HEAD_ROWS,
     Row,
-    count_data_rows,
     find_layout,
 )
 from priorfit.tables.files.options import ReadOptions, setting
@@ -110,14 +111,14 @@ def _tables(book: CalamineWorkbook) -> Iterator[CalamineSheet]:
 def _as_text(sheet: CalamineSheet, decimal: str) -> pl.DataFrame:
     """True numbers get the decimal mark of those typed as text."""
 
+    def text(cell: object) -> str:
+        if type(cell) is float:
+            return repr(cell).removesuffix(".0").replace(".", decimal)
+        return f"{text(cell / timedelta(hours=1))} h" if type(cell) is timedelta else str(cell)
+
     def texts(cells: Sequence[object]) -> pl.Series:
         if cells.count("") < len(cells):
-            cells = [
-                repr(cell).removesuffix(".0").replace(".", decimal)
-                if type(cell) is float
-                else str(cell)
-                for cell in cells
-            ]
+            cells = [cell if type(cell) is str else text(cell) for cell in cells]
         return pl.Series(cells, dtype=pl.String)
 
     rows, pieces = sheet.iter_rows() if sheet.start else iter(()), []
