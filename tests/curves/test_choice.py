@@ -448,3 +448,15 @@ def test_a_reading_is_inverted_just_below_points_that_span_decades():
     assert answer.solutions[0].extrapolated
     assert "x = 9.8" in repr(answer)
     assert "from 1.00e-09 to 1,000" in repr(curve.invert(1e4))
+
+
+@pytest.mark.parametrize("step", [3.0, 4.0])
+def test_a_dose_response_does_not_sag_between_its_dilutions(step):
+    def truth(dose):
+        return 2 / (1 + (step**4 / dose) ** 1.5)
+
+    rng, doses = np.random.default_rng(0), np.repeat(step ** np.arange(8), 3)
+    between = step ** np.arange(0.5, 7)
+    for _ in range(6):
+        curve = pf.fit_curve(doses, truth(doses) + rng.normal(0, 0.03, doses.size))
+        assert np.abs(curve.predict(between) - truth(between)).max() < 0.15

@@ -147,7 +147,10 @@ def _compare(
     ladders = [Ladder(tuple(bases), distinct)]
     edges = ladders[0].knots(RESOLUTIONS[-1])
     if bases is FAMILIES and (scale := log_scale(distinct)):
-        ladders.append(Ladder(FAMILIES, soft_log(distinct, scale), scale))
+        ladders = [
+            Ladder(FAMILIES, distinct, widest_gap=np.diff(distinct).max()),
+            Ladder(FAMILIES, soft_log(distinct, scale), scale),
+        ]
         edges = np.union1d(edges, soft_exp(ladders[1].knots(RESOLUTIONS[-1]), scale))
     # Short waves and narrow bumps of the user's would not be smooth between the edges.
     can_pool = not any(isinstance(each, Fourier) or getattr(each, "width", None) for each in bases)

@@ -41,6 +41,12 @@ class Ladder:
     families: tuple[Basis, ...]
     distinct: FloatArray  # the sorted values of x, or of their ``soft_log``
     log_scale: float | None = None
+    # Where this is set, no polynomial or row of bumps is offered that could swing freely across it.
+    widest_gap: float = 0.0
+
+    @property
+    def _span(self) -> float:
+        return self.distinct[-1] - self.distinct[0]
 
     @property
     def resolutions(self) -> list[int]:
@@ -64,7 +70,9 @@ class Ladder:
         for family in self.families:
             if isinstance(family, Polynomial):
                 degrees = [
-                    each for each in DEGREES.get(resolution, ()) if each < len(self.distinct)
+                    each
+                    for each in DEGREES.get(resolution, ())
+                    if each < len(self.distinct) and (each - 2) * self.widest_gap < self._span
                 ]
                 yield from ((Polynomial(degree), _weight(degree)) for degree in degrees)
             elif isinstance(family, Fourier):
@@ -89,10 +97,11 @@ class Ladder:
         if family.width is not None:
             return [family.width] * is_first
         steps = range(0 if is_first else last - 1, last + 1) if resolution <= FINEST_BUMPS else ()
-        return [(self.distinct[-1] - self.distinct[0]) / 2 ** (step / 2) for step in steps]
+        widths = (self._span / 2 ** (step / 2) for step in steps)
+        return [width for width in widths if 2 * width > self.widest_gap]
 
     def _bumps(self, width: float) -> GaussianBasis:
-        low, span = self.distinct[0], self.distinct[-1] - self.distinct[0]
+        low, span = self.distinct[0], self._span
         gaps = math.ceil(span / width - 1e-6) + 2 * OVERHANG_WIDTHS
         if gaps >= MOST_FUNCTIONS:
             raise InputError(
