@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import timedelta
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -29,11 +30,12 @@ from priorfit.tables.files.layout import (
 )
 from priorfit.tables.files.options import ReadOptions, setting
 from priorfit.tables.files.part import SlicedPart
-from priorfit.tables.files.text import blank_rows
+from priorfit.tables.files.text import as_strings, blank_rows
 
 TAIL_ROWS = 1000
 # Only so many rows are Python objects at once.
 BATCH_ROWS = 4000
+HOUR = timedelta(hours=1)
 
 
 class WorkbookPart(SlicedPart):
@@ -111,15 +113,21 @@ def _tables(book: CalamineWorkbook) -> Iterator[CalamineSheet]:
 def _as_text(sheet: CalamineSheet, decimal: str) -> pl.DataFrame:
     """True numbers get the decimal mark of those typed as text."""
 
-    def text(cell: object) -> str:
-        if type(cell) is float:
-            return repr(cell).removesuffix(".0").replace(".", decimal)
-        return f"{text(cell / timedelta(hours=1))} h" if type(cell) is timedelta else str(cell)
+    def written(numbers: Sequence[float | None]) -> pl.Series:
+        return as_strings(pl.Series(numbers, dtype=pl.Float64)).str.replace(
+            ".", decimal, literal=True
+        )
 
-    def texts(cells: Sequence[object]) -> pl.Series:
-        if cells.count("") < len(cells):
-            cells = [cell if type(cell) is str else text(cell) for cell in cells]
-        return pl.Series(cells, dtype=pl.String)
+    def texts(cells: Sequence[Any]) -> pl.Series:
+        types = set(map(type, cells))
+        if types == {str} or types == {float}:
+            return written(cells) if float in types else pl.Series(cells, dtype=pl.String)
+        others = [None if type(cell) in (float, timedelta) else str(cell) for cell in cells]
+        numbers = written([cell if type(cell) is float else None for cell in cells])
+        if timedelta in types:
+            hours = [cell / HOUR if type(cell) is timedelta else None for cell in cells]
+            numbers = numbers.fill_null(written(hours) + " h")
+        return numbers.fill_null(pl.Series(others, dtype=pl.String))
 
     rows, pieces = sheet.iter_rows() if sheet.start else iter(()), []
     while some := list(islice(rows, BATCH_ROWS)):
