@@ -42,7 +42,8 @@ machine's speed drifts. A ratio under 1x is a loss.
 
 Measured on {cores} cores ({machine}, {system}), with Python {python}, {libraries}.
 On this shared virtual machine a time can double from one minute to the next, and a ratio can move
-by a third. To write this page afresh:
+by half. Rows with several sizes get only brief runs, so one figure in them can be off severalfold.
+To write this page afresh:
 
 ```sh
 make bench                # every suite; the peers make this slow

@@ -6,7 +6,7 @@ same two cores. Arrays are standard normal, in 20 chunks, and already in the wor
 have 20 columns and are in the page cache; their times include connecting to the scheduler and
 planning the design. `dask.array.linalg.lstsq` gives the estimate alone, with no intercept.
 Dask may leave one worker more of the chunks, and moving one takes longer than summarising it, so
-the arrays are also timed evenly placed.
+the arrays are also timed evenly placed. A bare product shows what a second core can give.
 
 The rows without a peer are the constants of the [cost model](large-data.md#the-cost-model).
 """

@@ -29,7 +29,16 @@ import numpy as np
 import polars as pl
 
 import priorfit as pf
-from benchmarks.harness import BUILD, ROOT, Row, across_sizes, faster, regression_problem, within
+from benchmarks.harness import (
+    BUILD,
+    ROOT,
+    Row,
+    across_sizes,
+    faster,
+    regression_problem,
+    seconds,
+    within,
+)
 
 FOLDER = BUILD / "tables"
 COMMAND = "from priorfit.cli import main; main()"
@@ -79,8 +88,8 @@ def run(program: str, *arguments: object, repeat: int = 1) -> Run:
     runs = []
     for _ in range(repeat):
         command = [sys.executable, "-c", LAUNCHER, program, *map(str, arguments)]
-        *printed, seconds, peak = subprocess.check_output(command, text=True).split()
-        runs.append(Run(float(seconds), float(peak), printed[-1] if printed else ""))
+        *printed, taken, peak = subprocess.check_output(command, text=True).split()
+        runs.append(Run(float(taken), float(peak), printed[-1] if printed else ""))
     return min(runs)
 
 
@@ -184,6 +193,12 @@ def diabetes() -> Iterator[Row]:
     yield within(job, ours.seconds, "pandas and scikit-learn", script.seconds, 0.6)
 
 
+def importing() -> Iterator[Row]:
+    program = "import numpy, timeit; print(timeit.timeit('import priorfit', number=1))"
+    added = float(run(program, repeat=5).last_word)
+    yield Row("`import priorfit`, after NumPy", seconds(added), "", "", "< 50 ms", added < 0.05)
+
+
 def sales(rows: int) -> pl.DataFrame:
     rng = np.random.default_rng(rows)
     numbers = {f"x{at}": rng.lognormal(at, 0.5, rows).round(3) for at in range(6)}
@@ -282,4 +297,4 @@ def commands() -> Iterator[Row]:
             yield faster(job, own.seconds, "pandas and statsmodels", other.seconds)
 
 
-PARTS = [frames, csv, parquet, diabetes, survey, commands]
+PARTS = [frames, csv, parquet, diabetes, importing, survey, commands]
