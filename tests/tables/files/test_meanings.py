@@ -108,6 +108,7 @@ def test_subtotals_are_refused_unless_they_are_called_data(saved, subtotals):
         "Poor,1,2\nGood,2,1\nAverage,3,3",
         "Bilirubin,1,3\nAlbumin,2,5\nTotal Bilirubin,4,9\nUrea,5,10",
         "BP,1,2\nEsso,2,5\nTotal,3,4\nBP,1,1\nTotal,5,3\nTotal,2,2\nBP,4,4",
+        f"a,1,{'9' * 400}\nb,2,5\nMean,4,1",
         "Ann,1,2\nBo,2,5\nMin,4,1\nMax,3,3",
         "all,1,2\nsome,2,5\nall,3,4",
     ],

@@ -110,7 +110,7 @@ def _subtotals(rows: Sequence[Row]) -> Iterator[Row]:
 
 def _number(cell: str) -> float | None:
     """Roughly a cell's value, whatever its unit: enough to recognise a total."""
-    if unit_of(cell) is None or not (found := re.search(r"-?\d[\d.,]*", cell)):
+    if len(cell) > 40 or unit_of(cell) is None or not (found := re.search(r"-?\d[\d.,]*", cell)):
         return None
     digits = re.sub(r"[.,](?=\d{3}[.,])|,(?=\d{3}$)", "", found[0]).replace(",", ".")
     return float(digits) if digits.count(".") < 2 else None
