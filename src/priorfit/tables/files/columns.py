@@ -22,7 +22,7 @@ from priorfit.tables.files.numbers import (
     usual_unit,
 )
 from priorfit.tables.files.options import setting
-from priorfit.tables.files.part import BadCell, Kind, Part
+from priorfit.tables.files.part import Kind, Part, refuse_cells
 from priorfit.tables.files.text import GAP_MARKS, NEVER_LABELS, clean, read_labels
 
 Reader: TypeAlias = Callable[[pl.Series], pl.Series]
@@ -178,9 +178,8 @@ class Columns:
         words = clean(cells.cast(pl.String), self.missing).str.to_lowercase()
         truths = words.replace_strict(TRUTHS, default=None, return_dtype=pl.Boolean)
         is_bad = truths.is_null() & ~words.str.contains(MISSING)
-        if is_bad.any():
-            problem = f"which is not true or false. Correct it, or give {setting('text', name)}."
-            raise BadCell(is_bad, problem)
+        problem = f"which is not true or false. Correct it, or give {setting('text', name)}."
+        refuse_cells(is_bad, problem)
         return truths.cast(dtype)
 
     def _note_doubtful_labels(self, name: str, cells: list[str], marks: list[str]) -> None:

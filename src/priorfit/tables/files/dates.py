@@ -9,7 +9,7 @@ import polars as pl
 from priorfit._base.errors import InputError
 from priorfit.tables.files.numbers import MISSING
 from priorfit.tables.files.options import setting
-from priorfit.tables.files.part import BadCell, Kind, Part
+from priorfit.tables.files.part import Kind, Part, refuse_cells
 from priorfit.tables.files.text import clean
 
 DTYPES = {"date": pl.Date(), "datetime": pl.Datetime("us"), "time": pl.Time()}
@@ -94,12 +94,11 @@ class DateReader:
         is_bad = moments.is_null() & cells.is_not_null()
         if self.kind == "date":
             is_bad |= (values.cast(moments.dtype) != moments).fill_null(False)
-        if is_bad.any():
-            raise BadCell(
-                is_bad,
-                f"which is not a {self.kind} like the others. Correct it, or give --date-format "
-                f"or {setting('text', self.name)}.",
-            )
+        refuse_cells(
+            is_bad,
+            f"which is not a {self.kind} like the others. Correct it, or give --date-format "
+            f"or {setting('text', self.name)}.",
+        )
         return values
 
     def _parse(self, cells: pl.Series) -> pl.Series:
@@ -115,28 +114,25 @@ class DateReader:
         return parts.select(start + _since_midnight()).to_series()
 
     def _days(self, days: pl.Series) -> pl.Series:
-        if self.year_may_lead and (doubtful := days.str.contains(SHORT_DATE)).any():
-            raise BadCell(
-                doubtful,
+        if self.year_may_lead:
+            refuse_cells(
+                days.str.contains(SHORT_DATE),
                 "in which the day or the year may come first. Say which, as in "
                 f"{setting('date_format', '%y-%m-%d')}.",
             )
         order = self.order or _shown_order(days)
-        doubtful = days.str.contains(f"^{_MONTH}[-/.]{_MONTH}[-/.]")
-        if order is None and doubtful.any():
-            raise BadCell(
-                doubtful,
+        if order is None:
+            refuse_cells(
+                days.str.contains(f"^{_MONTH}[-/.]{_MONTH}[-/.]"),
                 "in which the day or the month may come first. Say which, as in "
                 f"{setting('date_format', '%d/%m/%Y')}.",
             )
         # Spreadsheets put these years in the 1900s, and strptime in the 2000s.
-        doubtful = days.str.contains(f"^{_DAY}{_GAP}(?:{_DAY}|{_NAME}){_GAP}(?:[3-5][0-9]|6[0-8])$")
-        if doubtful.any():
-            raise BadCell(
-                doubtful,
-                "whose century is in doubt. Write the years in full or, if this one is after 2000, "
-                f"give a format with %y, as in {setting('date_format', '%d/%m/%y')}.",
-            )
+        refuse_cells(
+            days.str.contains(f"^{_DAY}{_GAP}(?:{_DAY}|{_NAME}){_GAP}(?:[3-5][0-9]|6[0-8])$"),
+            "whose century is in doubt. Write the years in full or, if this one is after 2000, "
+            f"give a format with %y, as in {setting('date_format', '%d/%m/%y')}.",
+        )
         spaced = days.str.replace_all(_GAP, " ").str.replace("([a-z]{3})[a-z]+", "${1}")
         found = pl.Series([None], dtype=pl.Date).extend_constant(None, len(days) - 1)
         for shape, layout in DAYS.items():

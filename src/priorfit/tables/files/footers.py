@@ -116,26 +116,36 @@ def _number(cell: str) -> float | None:
     return float(digits) if digits.count(".") < 2 else None
 
 
-def _columns(row: Row, others: Sequence[Row]) -> Iterator[tuple[float, list[float]]]:
+def _columns(row: Row, others: Sequence[Row]) -> Iterator[tuple[float, Iterator[float]]]:
     """Each of the row's first numbers, with those of the other rows in its column."""
     for place, cell in enumerate(row.cells[:30]):
         if (own := _number(cell)) is not None:
-            cells = (cell for other in others for cell in other.cells[place : place + 1])
-            yield own, [number for number in map(_number, cells) if number is not None]
+            yield own, _numbers_at(place, others)
+
+
+def _numbers_at(place: int, rows: Sequence[Row]) -> Iterator[float]:
+    cells = (cell for row in rows for cell in row.cells[place : place + 1])
+    return (number for number in map(_number, cells) if number is not None)
 
 
 def _count_sums(row: Row, others: Sequence[Row], least_terms: int) -> int:
-    return sum(
-        sum(term != 0 for term in terms) >= least_terms
-        and total > 1.002 * max(terms)
-        and math.isclose(total, sum(terms), rel_tol=1e-9 if total.is_integer() else 1e-3)
-        for total, terms in _columns(row, others)
-    )
+    return sum(_is_sum(total, numbers, least_terms) for total, numbers in _columns(row, others))
+
+
+def _is_sum(total: float, numbers: Iterator[float], least_terms: int) -> bool:
+    terms = []
+    for number in numbers:
+        if not total > 1.002 * number:
+            return False  # as for most rows of data, before much of the column has been parsed
+        terms.append(number)
+    tolerance = 1e-9 if total.is_integer() else 1e-3
+    has_enough = sum(term != 0 for term in terms) >= least_terms
+    return has_enough and math.isclose(total, sum(terms), rel_tol=tolerance)
 
 
 def _has_mean(row: Row, others: Sequence[Row]) -> bool:
     return any(
         abs(fmean(terms) - mean) <= 0.1 * pstdev(terms)  # as near as rounding leaves it
-        for mean, terms in _columns(row, others)
-        if terms
+        for mean, numbers in _columns(row, others)
+        if (terms := list(numbers))
     )

@@ -10,7 +10,7 @@ import polars as pl
 
 from priorfit._base.text import list_names
 from priorfit.tables.files.options import setting
-from priorfit.tables.files.part import BadCell, Part
+from priorfit.tables.files.part import BadCell, Part, refuse_cells
 from priorfit.tables.files.text import clean
 
 # Python's and polars' regular expressions both read the patterns here.
@@ -86,12 +86,11 @@ def shown_decimal(cells: Iterable[str], lead: float = math.inf) -> str | None:
 
 def _refuse_two_ways(cells: pl.Series, marks: str) -> None:
     doubtful = cells.str.contains(f"^[^0-9.,]*[1-9][0-9]{{0,2}}[{marks}][0-9]{{3}}[^0-9.,eE]*$")
-    if doubtful.any():
-        raise BadCell(
-            doubtful,
-            "whose mark may be for decimals or for thousands. Say which mark is the decimal one: "
-            f"--decimal '.' or {setting('decimal', ',')}.",
-        )
+    refuse_cells(
+        doubtful,
+        "whose mark may be for decimals or for thousands. Say which mark is the decimal one: "
+        f"--decimal '.' or {setting('decimal', ',')}.",
+    )
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,11 @@ class BadCell(Exception):
         self.row, self.problem = int(faulty.arg_true()[0]), problem
 
 
+def refuse_cells(faulty: pl.Series, problem: str) -> None:
+    if faulty.any():
+        raise BadCell(faulty, problem)
+
+
 class Part(ABC):
     """One file or frame of a table."""
 
